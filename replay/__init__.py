@@ -1,0 +1,1 @@
+"""Reading histories, evaluation and training."""

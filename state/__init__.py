@@ -1,0 +1,1 @@
+"""What the log has taught: the tables, and their store."""

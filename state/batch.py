@@ -1,0 +1,173 @@
+"""A stretch of the log, with runs of plays held as columns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, cast
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from topics.messages import Fact, Message, Play
+
+# How a message spelled a track: track_id, artist, title, album, uri.
+Mention = tuple[str | None, str | None, str | None, str | None, str | None]
+mention_of = attrgetter("track_id", "artist", "title", "album", "uri")
+
+ABSENT = -1
+PLAY_ROW = np.dtype(
+    [
+        ("played_at", "u4"),
+        # These four index the lists of `Plays`. A session or a source may be ABSENT.
+        ("user", "i4"),
+        ("mention", "i4"),
+        ("session", "i4"),
+        ("source", "i4"),
+        # These three may be ABSENT.
+        ("ms_played", "i4"),
+        ("duration_ms", "i4"),
+        ("skipped", "i1"),
+        ("autoplay", "i1"),
+    ]
+)
+_LISTS = {"user": "users", "mention": "mentions", "session": "sessions", "source": "sources"}
+_OPTIONAL = ("session", "source", "ms_played", "duration_ms", "skipped")
+_optional_fields = attrgetter(*_OPTIONAL, "autoplay")
+_NONE_GIVEN = (None,) * (len(_OPTIONAL) + 1)
+_BLANK_ROW = np.array([tuple(ABSENT * (n in _OPTIONAL) for n in PLAY_ROW.names or ())], PLAY_ROW)
+
+
+def blank_rows(count: int) -> np.ndarray:
+    """Rows with every optional field absent."""
+    return _BLANK_ROW.repeat(count)
+
+
+class Plays(Struct):
+    """Checked plays in order of arrival. A list may repeat a value, but has no unused one."""
+
+    rows: np.ndarray
+    users: list[str]
+    mentions: list[Mention]
+    sessions: list[str] = []
+    sources: list[str] = []
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @classmethod
+    def of(cls, plays: Sequence[Play]) -> "Plays":
+        rows = blank_rows(len(plays))
+        rows["played_at"] = [play.played_at for play in plays]
+        rows["user"] = rows["mention"] = np.arange(len(plays))
+        users: list[Any] = [play.user for play in plays]
+        result = cls(rows, users, list(map(mention_of, plays)))
+        optional = list(map(_optional_fields, plays))
+        if optional.count(_NONE_GIVEN) < len(plays):
+            *columns, autoplay = zip(*optional, strict=True)
+            rows["autoplay"] = [bool(flag) for flag in autoplay]
+            for field, values in zip(_OPTIONAL, columns, strict=True):
+                result._fill(field, values)
+        return result
+
+    def _fill(self, field: str, values: Sequence[Any]) -> None:
+        if field in _LISTS:
+            distinct = [value for value in dict.fromkeys(values) if value is not None]
+            setattr(self, _LISTS[field], distinct)
+            values = list(map({value: i for i, value in enumerate(distinct)}.get, values))
+        self.rows[field] = [ABSENT if value is None else value for value in values]
+
+    def take(self, which: slice | np.ndarray) -> "Plays":
+        """Some of the rows, by slice, mask or indices."""
+        rows = self.rows[which].copy()
+        lists: dict[str, list[Any]] = {}
+        for field, name in _LISTS.items():
+            values, column = getattr(self, name), rows[field]
+            if not values:
+                lists[name] = []
+            elif len(rows) * 8 < len(values) and field not in _OPTIONAL:
+                lists[name] = [values[i] for i in column.tolist()]
+                column[:] = np.arange(len(rows))
+            else:
+                used = np.zeros(len(values) + 1, bool)  # the last place stands for ABSENT
+                used[column] = True
+                lists[name] = [values[i] for i in np.flatnonzero(used[:-1]).tolist()]
+                renumbered = np.cumsum(used) - 1
+                renumbered[ABSENT] = ABSENT
+                column[:] = renumbered[column]
+        return Plays(rows, **lists)
+
+    def messages(self) -> Iterator[Play]:
+        for at, user, mention, session, source, ms, duration, skipped, auto in self.rows.tolist():
+            track_id, artist, title, album, uri = self.mentions[mention]
+            yield Play(
+                user=self.users[user],
+                played_at=at,
+                track_id=track_id,
+                artist=artist,
+                title=title,
+                album=album,
+                uri=uri,
+                ms_played=None if ms == ABSENT else ms,
+                duration_ms=None if duration == ABSENT else duration,
+                skipped=None if skipped == ABSENT else bool(skipped),
+                autoplay=bool(auto) or None,
+                session=None if session == ABSENT else self.sessions[session],
+                source=None if source == ABSENT else self.sources[source],
+            )
+
+
+Batch = list[Plays | Fact]
+
+
+def batch_of(messages: Sequence[Message]) -> Batch:
+    """Checked messages as a batch, in the same order."""
+    batch: Batch = []
+    for kind, run in groupby(messages, type):
+        if kind is Play:
+            batch.append(Plays.of(cast(list[Play], list(run))))
+        else:
+            batch.extend(cast(Iterable[Fact], run))
+    return batch
+
+
+def messages_of(batch: Batch) -> Iterator[Message]:
+    for part in batch:
+        if isinstance(part, Plays):
+            yield from part.messages()
+        else:
+            yield part
+
+
+class _StoredPlays(Struct, tag="plays"):
+    rows: bytes
+    users: list[str]
+    mentions: list[Mention]
+    sessions: list[str]
+    sources: list[str]
+
+
+_decode = msgspec.msgpack.Decoder(list[_StoredPlays | Fact]).decode
+
+
+def pack(batch: Batch) -> bytes:
+    """A batch as a self-contained block of the journal."""
+    return msgspec.msgpack.encode(
+        [
+            _StoredPlays(
+                part.rows.tobytes(), part.users, part.mentions, part.sessions, part.sources
+            )
+            if isinstance(part, Plays)
+            else part
+            for part in batch
+        ]
+    )
+
+
+def unpack(block: bytes) -> Batch:
+    return [
+        Plays(np.frombuffer(part.rows, PLAY_ROW).copy(), *msgspec.structs.astuple(part)[1:])
+        if isinstance(part, _StoredPlays)
+        else part
+        for part in _decode(block)
+    ]

@@ -1,0 +1,58 @@
+"""When two spellings are one name, and the ids and hashes that follow from names."""
+
+import re
+import unicodedata
+from hashlib import blake2b
+
+_PUNCTUATION = str.maketrans(
+    dict.fromkeys("‘’‚‛′`", "'")
+    | dict.fromkeys("“”„‟", '"')
+    | dict.fromkeys("‐‑‒–—―−", "-")
+    | dict.fromkeys("\u200b\ufeff", "")
+)
+_REMASTER = r"(?:\d{4} )?(?:digital(?:ly)? )?re-?master(?:ed)?(?: \d{4})?(?: version)?(?: \d{4})?"
+_SUFFIX = re.compile(
+    rf" ?[(\[](?:{_REMASTER}|(?:feat|ft|featuring)\b[^()\[\]]*)[)\]]"
+    rf"| [-/] {_REMASTER}$"
+    r"|(?: -)? (?:feat\.|ft\.|featuring) [^()\[\]]*[^()\[\] ]"
+)
+_VERSION = re.compile(r" ?[(\[].*| - .*")
+
+
+def fold(name: str) -> str:
+    """A name without its Unicode form, case, spacing, curly marks and credit suffixes.
+
+    >>> fold("Don’t  Stop (feat. Ana) – 2011 Remaster")
+    "don't stop"
+    """
+    if not name.isascii() or "`" in name:
+        name = unicodedata.normalize("NFKC", name.casefold()).translate(_PUNCTUATION)
+    name = " ".join(name.casefold().split())
+    if "master" in name or "feat" in name or "ft" in name:
+        return _SUFFIX.sub("", name) or name
+    return name
+
+
+def song_of(folded_title: str) -> str:
+    """What the versions of a song share.
+
+    >>> song_of("words (live at the hall)"), song_of("words - radio edit")
+    ('words', 'words')
+    """
+    return _VERSION.sub("", folded_title) or folded_title
+
+
+def stable_hash(text: str) -> int:
+    """63 bits that are the same in every process."""
+    digest = blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest) >> 1
+
+
+def named_id(folded_artist: str, folded_title: str) -> str:
+    """The id of a track that is known by its name."""
+    return "name:" + format(stable_hash(f"{folded_artist}\n{folded_title}"), "016x")
+
+
+def track_id_of(track_id: str | None, artist: str | None, title: str | None) -> str:
+    """The id under which a checked play's track appears in replies."""
+    return track_id if track_id is not None else named_id(fold(artist or ""), fold(title or ""))

@@ -1,0 +1,1 @@
+"""Messages, topic names and the Kafka client."""

@@ -1,0 +1,96 @@
+"""The facts that the plays topic carries. `topics.validation` makes them from JSON."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from topics import limits
+
+Text = Annotated[str, Meta(max_length=limits.TEXT_LENGTH)]
+Identifier = Annotated[str, Meta(min_length=1, max_length=limits.TEXT_LENGTH)] | int
+Time = Annotated[int | float | Text, Meta(description="Unix seconds, or ISO 8601 with a zone")]
+Milliseconds = Annotated[float, Meta(ge=0, le=limits.LONGEST_MS)]
+Tags = (
+    Annotated[list[Text], Meta(max_length=limits.TAGS)]
+    | Annotated[dict[Text, Annotated[float, Meta(gt=0, le=1e12)]], Meta(max_length=limits.TAGS)]
+)
+
+
+class TrackName(Struct, kw_only=True, omit_defaults=True, gc=False):
+    """A track: its `track_id`, or else its artist and title."""
+
+    track_id: Identifier | None = None
+    artist: Text | None = None
+    title: Text | None = None
+    album: Text | None = None
+    uri: Annotated[Text, Meta(description="A Spotify URI or an MBID. Metadata only.")] | None = None
+
+
+class Play(TrackName, kw_only=True):
+    """One listener started one track."""
+
+    type: Literal["play"] | None = None
+    user: Identifier
+    played_at: Time
+    ms_played: Milliseconds | None = None
+    duration_ms: Milliseconds | None = None
+    skipped: bool | None = None
+    autoplay: bool | None = None
+    session: Text | int | None = None
+    source: Text | None = None
+
+
+class PlayingNow(TrackName, kw_only=True, tag="playing_now"):
+    """Context for the next answer, not a play. The time is now by default."""
+
+    user: Identifier
+    played_at: Time | None = None
+    at: Annotated[Time, Meta(description="Another name for played_at")] | None = None
+
+
+class Playlist(Struct, kw_only=True, omit_defaults=True, tag="playlist"):
+    """One session, never split by time. It replaces an earlier playlist with its id."""
+
+    id: Identifier
+    user: Identifier | None = None
+    tracks: Annotated[list[TrackName | Identifier], Meta(max_length=limits.PLAYLIST_TRACKS)]
+
+
+class Track(TrackName, kw_only=True, tag="track"):
+    """Declares a track of the catalogue. It replaces the track's earlier declaration."""
+
+    tags: Tags | None = None
+    available: bool | None = None
+    regions: Annotated[list[Text], Meta(max_length=limits.REGIONS)] | None = None
+    location: Annotated[str, Meta(max_length=limits.LOCATION_LENGTH)] | None = None
+    duration_ms: Milliseconds | None = None
+
+
+class Tagging(TrackName, kw_only=True, tag="tags"):
+    """Sets the tags of a track or, given only an artist, of that artist. It declares nothing."""
+
+    tags: Tags
+
+
+class Follow(Struct, kw_only=True, tag="follow"):
+    """`user` follows `friend`."""
+
+    user: Identifier
+    friend: Identifier
+
+
+class Unfollow(Struct, kw_only=True, tag="unfollow"):
+    """`user` no longer follows `friend`."""
+
+    user: Identifier
+    friend: Identifier
+
+
+class Forget(Struct, kw_only=True, tag="forget"):
+    """Erases a user."""
+
+    user: Identifier
+
+
+Fact = PlayingNow | Playlist | Track | Tagging | Follow | Unfollow | Forget
+Message = Play | Fact

@@ -1,0 +1,187 @@
+"""From untrusted JSON or Python values to checked messages and requests.
+
+After a check, users, friends, playlist ids, track ids and sessions are strings, and times are
+whole Unix seconds.
+"""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, get_args
+
+import msgspec
+import numpy as np
+
+from topics import limits
+from topics.errors import InvalidMessage, InvalidRequest, SegueError
+from topics.messages import (
+    Fact,
+    Follow,
+    Forget,
+    Message,
+    Play,
+    PlayingNow,
+    Playlist,
+    Tagging,
+    Track,
+    TrackName,
+    Unfollow,
+)
+from topics.requests import Request
+
+_FACTS = {fact.__struct_config__.tag: fact for fact in get_args(Fact)}
+_decode_play = msgspec.json.Decoder(Play).decode
+_decode_request = msgspec.json.Decoder(Request).decode
+_MILLISECOND_TIMES = 10**11
+_UNREADABLE = (msgspec.DecodeError, UnicodeError)
+
+
+def decode_message(data: bytes, now: float) -> Message:
+    """Check one message in JSON. `now` is the clock that refuses future plays."""
+    if len(data) > limits.MESSAGE_BYTES or data.count(b"{") + data.count(b"[") > limits.NESTING:
+        _check_size(data, InvalidMessage)
+    try:
+        play = _decode_play(data)
+    except _UNREADABLE:
+        return check_message(_parse(data, InvalidMessage), now)
+    return _checked_play(play, now)
+
+
+def check_message(value: object, now: float) -> Message:
+    """Check one message given as a dict."""
+    if not isinstance(value, dict):
+        raise InvalidMessage(f"a message is an object, not {type(value).__name__}")
+    kind = value.get("type")
+    if kind is None or kind == "play":
+        return _checked_play(_convert(value, Play, InvalidMessage), now)
+    if not isinstance(kind, str) or kind not in _FACTS:
+        raise InvalidMessage(f"type must be one of play, {', '.join(_FACTS)}")
+    return _checked_fact(_convert(value, _FACTS[kind], InvalidMessage), now)
+
+
+def decode_request(data: bytes, now: float) -> Request:
+    """Check one request in JSON, and fill in `at` with `now`."""
+    _check_size(data, InvalidRequest)
+    return _checked_request(_parse(data, InvalidRequest, _decode_request), now)
+
+
+def check_request(value: object, now: float) -> Request:
+    """Check one request given as a dict, and fill in `at` with `now`."""
+    return _checked_request(_convert(value, Request, InvalidRequest), now)
+
+
+def _check_size(data: bytes, error: type[SegueError]) -> None:
+    if len(data) > limits.MESSAGE_BYTES:
+        raise error(f"{len(data):,} bytes is over the limit of {limits.MESSAGE_BYTES:,}")
+    if data.count(b"{") + data.count(b"[") <= limits.NESTING:
+        return
+    text = np.frombuffer(data.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
+    outside_strings = text[np.cumsum(text == ord('"')) % 2 == 0] | 0x20  # folds [] onto {}
+    steps = (outside_strings == ord("{")).astype(np.int32) - (outside_strings == ord("}"))
+    if steps.cumsum().max(initial=0) > limits.NESTING:
+        raise error(f"JSON is nested deeper than the limit of {limits.NESTING}")
+
+
+def _parse(
+    data: bytes, error: type[SegueError], decode: Callable[[bytes], Any] = msgspec.json.decode
+) -> Any:
+    try:
+        return decode(data)
+    except _UNREADABLE as problem:
+        raise error(str(problem)[: limits.TEXT_LENGTH]) from None
+
+
+def _convert(value: object, kind: Any, error: type[SegueError]) -> Any:
+    try:
+        converted = msgspec.convert(value, kind)
+        if error is InvalidMessage:
+            # A fact must be storable, and Python strings can hold lone surrogates.
+            msgspec.json.encode(converted)
+    except _UNREADABLE as problem:
+        raise error(str(problem)[: limits.TEXT_LENGTH]) from None
+    return converted
+
+
+def _seconds(value: float | str, field: str, error: type[SegueError]) -> int:
+    if isinstance(value, str):
+        try:
+            moment = datetime.fromisoformat(value)
+        except ValueError:
+            raise error(f"{field} must be a number of Unix seconds, or ISO 8601") from None
+        if moment.tzinfo is None:
+            raise error(f"{field} has no time zone: add Z or an offset such as +01:00")
+        value = moment.timestamp()
+    elif value >= _MILLISECOND_TIMES:
+        raise error(f"{field} looks like milliseconds: it must be Unix seconds")
+    if not 0 <= value <= limits.LATEST_TIME:
+        raise error(f"{field} is before 1970 or too far in the future")
+    return int(value)
+
+
+def _past_seconds(value: float | str, now: float) -> int:
+    seconds = _seconds(value, "played_at", InvalidMessage)
+    if seconds > now + limits.SECONDS_AHEAD:
+        raise InvalidMessage(
+            f"played_at is over {limits.SECONDS_AHEAD // 60} minutes in the future"
+        )
+    return seconds
+
+
+def _names_track(name: TrackName) -> bool:
+    return name.track_id is not None or bool(
+        name.artist and name.title and not name.artist.isspace() and not name.title.isspace()
+    )
+
+
+def _checked_name(name: TrackName, artist_will_do: bool = False) -> TrackName:
+    if name.track_id is not None:
+        name.track_id = str(name.track_id)
+    elif not (_names_track(name) or (artist_will_do and name.artist and not name.title)):
+        raise InvalidMessage("a track needs a track_id, or an artist and a title")
+    return name
+
+
+def _checked_play(play: Play, now: float) -> Play:
+    at = play.played_at
+    if type(at) is not int or not 0 <= at <= now:
+        play.played_at = _past_seconds(at, now)
+    if type(play.user) is not str:
+        play.user = str(play.user)
+    if type(play.track_id) is not str:
+        _checked_name(play)
+    if play.session is not None:
+        play.session = str(play.session) or None
+    return play
+
+
+def _checked_fact(fact: Fact, now: float) -> Fact:
+    if not isinstance(fact, Track | Tagging) and fact.user is not None:
+        fact.user = str(fact.user)
+    match fact:
+        case PlayingNow():
+            given = fact.played_at if fact.played_at is not None else fact.at
+            fact.played_at, fact.at = _past_seconds(now if given is None else given, now), None
+            _checked_name(fact)
+        case Playlist():
+            fact.id = str(fact.id)
+            fact.tracks = [
+                _checked_name(name if isinstance(name, TrackName) else TrackName(track_id=name))
+                for name in fact.tracks
+            ]
+        case Track() | Tagging():
+            _checked_name(fact, artist_will_do=isinstance(fact, Tagging))
+        case Follow() | Unfollow():
+            fact.friend = str(fact.friend)
+            if fact.friend == fact.user:
+                raise InvalidMessage("friend must be another user")
+        case Forget():
+            pass
+    return fact
+
+
+def _checked_request(request: Request, now: float) -> Request:
+    if request.n is not None and not 1 <= request.n <= limits.LIST_LENGTH:
+        raise InvalidRequest(f"n must be between 1 and {limits.LIST_LENGTH}")
+    if request.user is not None:
+        request.user = str(request.user)
+    request.at = int(now) if request.at is None else _seconds(request.at, "at", InvalidRequest)
+    return request
