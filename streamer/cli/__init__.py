@@ -1,0 +1,39 @@
+"""The command line. A command's module imports what is slow to load only when it runs."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from streamer.cli.output import say
+from topics.errors import SegueError
+
+# Each is the function of that name in the module of that name.
+COMMANDS: list[str] = [
+    # One a line, in the order of --help.
+]
+
+app = typer.Typer(
+    name="segue",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def segue() -> None:
+    """A real-time next-track music recommender."""
+
+
+for name in COMMANDS:
+    app.command(name.rstrip("_"))(getattr(import_module(f"{__name__}.{name}"), name))
+
+
+def main() -> None:
+    try:
+        app(prog_name="segue")
+    except (SegueError, OSError) as error:
+        say(f"segue: {error}")
+        sys.exit(1)
