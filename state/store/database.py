@@ -1,0 +1,87 @@
+"""RocksDB's column families, and the few ways in which the store reads and writes them."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from rocksdict import (
+    AccessType,
+    BlockBasedOptions,
+    DBCompressionType,
+    DBRecoveryMode,
+    Options,
+    Rdict,
+    WriteBatch,
+    WriteOptions,
+)
+
+DEFAULT = "default"
+_MB = 1 << 20
+
+
+def _options(family: str = DEFAULT) -> Options:
+    options = Options(raw_mode=True)
+    options.create_if_missing(False)
+    # The default mode drops everything after a bad record without a word.
+    options.set_wal_recovery_mode(DBRecoveryMode.tolerate_corrupted_tail_records())
+    # A generation is written once in key order, read once, and dropped whole.
+    options.set_disable_auto_compactions(family != DEFAULT)
+    options.set_compression_type(DBCompressionType.lz4())
+    table = BlockBasedOptions()
+    table.disable_cache()
+    options.set_block_based_table_factory(table)
+    options.set_write_buffer_size(16 * _MB)
+    options.set_max_write_buffer_number(4)
+    options.set_max_total_wal_size(8 * _MB)
+    # Little unsynced data, and deletions in the background, keep the journal's syncs short.
+    options.set_bytes_per_sync(_MB)
+    options.set_avoid_unnecessary_blocking_io(True)
+    options.set_max_open_files(128)
+    options.set_manifest_preallocation_size(_MB // 16)
+    options.set_max_manifest_file_size(_MB)
+    options.set_max_log_file_size(_MB // 4)
+    options.set_keep_log_file_num(2)
+    options.set_stats_dump_period_sec(0)
+    return options
+
+
+class Database:
+    def __init__(self, path: Path, *, create: bool = False, read_only: bool = False) -> None:
+        options = _options()
+        options.create_if_missing(create)
+        names = [] if create else Rdict.list_cf(str(path), options)
+        access = AccessType.read_only(False) if read_only else AccessType.read_write()
+        self._root = Rdict(str(path), options, {name: _options(name) for name in names}, access)
+        self.families = {name: self._root.get_column_family(name) for name in names}
+        self.families[DEFAULT] = self._root
+        self._unlogged = WriteOptions()
+        self._unlogged.disable_wal = True  # type: ignore[assignment, method-assign]
+
+    def create(self, family: str) -> None:
+        self.families[family] = self._root.create_column_family(family, _options(family))
+
+    def drop(self, family: str) -> None:
+        self._root.drop_column_family(family)
+        del self.families[family]
+
+    def get(self, family: str, key: bytes) -> bytes | None:
+        """Reads go by key, because rocksdict's iterators end quietly at a damaged block."""
+        return self.families[family].get(key) if family in self.families else None
+
+    def put_unlogged(self, family: str, key: bytes, value: bytes) -> None:
+        """Durable only once the family is flushed."""
+        self.families[family].put(key, value, self._unlogged)
+
+    def write(self, entries: Iterable[tuple[str, bytes, bytes]]) -> None:
+        """Put (family, key, value) entries atomically and durably."""
+        batch = WriteBatch(raw_mode=True)
+        for family, key, value in entries:
+            batch.put(key, value, self._root.get_column_family_handle(family))
+        self._root.write(batch)
+        self._root.flush_wal(True)  # unlike a synced write, this releases the GIL
+
+    def close(self) -> None:
+        while self.families:
+            # Closing flushes, which fails on a full disk; what matters is already synced.
+            with suppress(Exception):
+                self.families.popitem()[1].close()

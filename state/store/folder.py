@@ -1,0 +1,108 @@
+"""A data folder: who may use it, whether it holds a store, and of which format."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from pathlib import Path
+
+from state.store.errors import Damaged, FolderInUse, NotAStore, WrongFormat
+
+# Raise it with any change to the manifest, to packed batches or to the engine's snapshot.
+FORMAT = 1
+
+_DATABASE = "rocksdb"
+_DRAFT = "rocksdb.new"
+_FORMAT_FILE = "SEGUE-FORMAT"
+# What a folder may hold before it has a store.
+_EXPECTED = (".*", "lost+found", "*.toml", "*.log", "tokens*", "worker.json*", _DRAFT)
+
+
+def holds_store(folder: Path) -> bool:
+    return (folder / _DATABASE).is_dir()
+
+
+def require_store(folder: Path) -> None:
+    if not holds_store(folder):
+        raise NotAStore(
+            f"there is no store in {folder}. Name one with --data, or make one with `segue import`"
+        )
+
+
+def check_format(found: int, where: Path) -> None:
+    if found > FORMAT:
+        raise WrongFormat(
+            f"{where} has format {found}, newer than this Segue's {FORMAT}. Upgrade Segue"
+        )
+    if found < FORMAT:
+        raise WrongFormat(
+            f"{where} has format {found}, older than this Segue's {FORMAT}."
+            " Export it with the Segue that wrote it, and import that file"
+        )
+
+
+def sync(path: Path) -> None:
+    """Make a file's content, or a folder's names, survive a loss of power."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def locked(folder: Path, shared: bool = False) -> Iterator[None]:
+    """Hold a folder as its one writer, or as one of its readers. The lock ends with the process."""
+    if folder.exists() and not folder.is_dir():
+        raise NotAStore(f"{folder} is a file. Name a folder")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise FolderInUse(
+                f"{folder} is in use by a worker, a command or a Recommender."
+                " Stop it or wait for it, or use another folder"
+            ) from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def database_in(folder: Path) -> Path:
+    """Where RocksDB's files are, once their format is known to be ours."""
+    try:
+        found = int((folder / _DATABASE / _FORMAT_FILE).read_bytes())
+    except (FileNotFoundError, ValueError):
+        raise Damaged(folder, f"{_FORMAT_FILE} is missing or unreadable") from None
+    check_format(found, folder)
+    return folder / _DATABASE
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """A place to build a locked folder's database, which appears whole or not at all."""
+    if holds_store(folder):
+        raise NotAStore(f"{folder} already holds a store. Move it aside, or name a new folder")
+    for entry in folder.iterdir():
+        if not any(fnmatch(entry.name, pattern) for pattern in _EXPECTED):
+            raise NotAStore(
+                f"{folder} is not a Segue store, and holds other files such as {entry.name}."
+                " Name a new or empty folder"
+            )
+    draft = folder / _DRAFT
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(mode=0o700)
+    try:
+        (draft / _FORMAT_FILE).write_text(f"{FORMAT}\n")
+        yield draft
+        for path in (*draft.iterdir(), draft):
+            sync(path)
+        draft.rename(folder / _DATABASE)
+        sync(folder)
+        sync(folder.resolve().parent)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
