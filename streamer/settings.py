@@ -1,0 +1,94 @@
+"""Every setting, from flags, SEGUE_* variables and a TOML file, in that order of precedence."""
+
+import difflib
+import logging
+import os
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from scoring.settings import EngineSettings
+from topics.errors import SegueError
+from topics.settings import KafkaSettings
+
+log = logging.getLogger("segue")
+
+DEFAULT_FOLDER = Path("segue-data")
+CONFIG_VARIABLE = "SEGUE_CONFIG"
+
+
+class InvalidSettings(SegueError, ValueError):
+    code = "invalid_settings"
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Only `engine` changes results."""
+
+    # HOST:PORT, or several with commas between. Without it the worker is embedded.
+    broker: str | None = None
+    data: Path = DEFAULT_FOLDER
+    host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
+    # 0 takes any free port.
+    port: Annotated[int, Meta(ge=0, le=65535)] = 8000
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    # A request that has waited in Kafka for this many seconds is dropped.
+    request_expiry: Annotated[float, Meta(gt=0)] = 15
+    # The longest that a request waits for its `after`, in seconds.
+    after_timeout: Annotated[float, Meta(gt=0)] = 5
+    # At start, go on from the topic's oldest record where the folder's own position is gone.
+    accept_gap: bool = False
+    kafka: KafkaSettings = KafkaSettings()
+    engine: EngineSettings = EngineSettings()
+
+
+def load_settings(config: Path | None = None, **flags: object) -> Settings:
+    """Read and check the settings. A flag that is None was not given."""
+    config = config or (Path(named) if (named := os.environ.get(CONFIG_VARIABLE)) else None)
+    values = _read_file(config) if config else {}
+    try:
+        _add_variables(values)
+        values |= {name: value for name, value in flags.items() if value is not None}
+        return msgspec.convert(values, Settings, strict=False, dec_hook=_path)
+    except msgspec.ValidationError as problem:
+        raise InvalidSettings(f"Invalid setting: {str(problem).replace('$.', '')}") from None
+
+
+def variables(kind: type[Struct] = Settings, *tables: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each setting's variable, with its place among the TOML file's tables."""
+    for field in msgspec.structs.fields(kind):
+        place = (*tables, field.name)
+        if isinstance(field.type, type) and issubclass(field.type, Struct):
+            yield from variables(field.type, *place)
+        else:
+            yield "_".join(("segue", *place)).upper(), place
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as problem:
+        raise InvalidSettings(f"Cannot read the settings in {path}: {problem}") from None
+
+
+def _add_variables(values: dict[str, Any]) -> None:
+    places = dict(variables())
+    for name, value in os.environ.items():
+        if name in places and value:
+            *tables, field = places[name]
+            table = values
+            for key in tables:
+                table = table.setdefault(key, {})
+                if not isinstance(table, dict):
+                    raise InvalidSettings(f"Invalid setting: {key} must be a table")
+            table[field] = value
+        elif name.startswith("SEGUE_") and name not in places:
+            for meant in difflib.get_close_matches(name, places, n=1, cutoff=0.9):
+                log.warning("%s is not a setting. Did you mean %s?", name, meant)
+
+
+def _path(kind: type, value: Any) -> Path:
+    return Path(value).expanduser()

@@ -1,0 +1,79 @@
+"""The names of the topics, and how to connect to the cluster that holds them."""
+
+import re
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+_TOPIC_PATTERN = r"^[A-Za-z0-9._-]{1,249}\Z"
+TopicName = Annotated[str, Meta(pattern=_TOPIC_PATTERN)]
+Partitions = Annotated[int, Meta(ge=1, le=256)]
+
+
+class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """None of these changes results."""
+
+    plays_topic: TopicName = "segue.plays"
+    requests_topic: TopicName = "segue.requests"
+    # Also the prefix, with a dot, of every other topic that a request may name in `reply_to`.
+    replies_topic: TopicName = "segue.replies"
+    rejected_topic: TopicName = "segue.rejected"
+    # The consumer group that shares the requests out.
+    group: Annotated[str, Meta(min_length=1)] = "segue"
+
+    create_topics: bool = True
+    # Copies of each topic that is created. The default is the cluster's own.
+    replication: Annotated[int, Meta(ge=1, le=100)] | None = None
+    plays_partitions: Partitions = 1
+    # At most this many workers answer requests over Kafka.
+    request_partitions: Partitions = 6
+
+    # Giving a certificate or a user name turns TLS on, unless this is false.
+    tls: bool | None = None
+    tls_ca_file: str | None = None
+    tls_cert_file: str | None = None
+    tls_key_file: str | None = None
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
+    sasl_username: str | None = None
+    sasl_password: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.sasl_username is None) != (self.sasl_password is None):
+            raise ValueError("sasl_username and sasl_password must be given together")
+        if self.tls_key_file and not self.tls_cert_file:
+            raise ValueError("tls_key_file needs tls_cert_file")
+        if len(set(self.topics)) < len(self.topics):
+            raise ValueError("the four topics need four different names")
+        if sum(map(self.is_reply_topic, self.topics)) > 1:
+            raise ValueError("only reply topics may start with the name of replies_topic")
+
+    def __repr__(self) -> str:
+        # The generated one would show the password.
+        return f"KafkaSettings(plays_topic={self.plays_topic!r}, ...)"
+
+    @property
+    def topics(self) -> tuple[str, str, str, str]:
+        return self.plays_topic, self.requests_topic, self.replies_topic, self.rejected_topic
+
+    @property
+    def uses_tls(self) -> bool:
+        if self.tls is not None:
+            return self.tls
+        return bool(self.tls_ca_file or self.tls_cert_file or self.sasl_username)
+
+    def is_reply_topic(self, name: str) -> bool:
+        return name == self.replies_topic or bool(
+            name.startswith(f"{self.replies_topic}.") and re.match(_TOPIC_PATTERN, name)
+        )
+
+    def under(self, prefix: str) -> "KafkaSettings":
+        """The same cluster, with the topics and the group of a separate deployment."""
+        return replace(
+            self,
+            plays_topic=f"{prefix}.plays",
+            requests_topic=f"{prefix}.requests",
+            replies_topic=f"{prefix}.replies",
+            rejected_topic=f"{prefix}.rejected",
+            group=prefix,
+        )
