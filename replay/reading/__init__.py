@@ -1,0 +1,8 @@
+"""Reading histories, playlists, tags, follows and libraries from the files that people have."""
+
+from replay.reading.errors import UnreadableFile
+from replay.reading.history import History, read_history
+from replay.reading.options import ReadOptions
+from replay.reading.report import LeftOut
+
+__all__ = ["History", "LeftOut", "ReadOptions", "UnreadableFile", "read_history"]

@@ -1,0 +1,18 @@
+"""Why a file cannot be read."""
+
+from topics.errors import SegueError
+
+
+class UnreadableFile(SegueError, ValueError):
+    """Stops the whole import."""
+
+    code = "unreadable_file"
+
+
+class UnknownLayout(UnreadableFile):
+    """Exports come with unrelated files, so inside a folder or an archive this is only noted."""
+
+
+def first_line(problem: BaseException) -> str:
+    """The gist of a library's error."""
+    return str(problem).partition("\n")[0][:200]

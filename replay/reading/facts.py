@@ -1,0 +1,124 @@
+"""From tables to the messages other than plays: playlists, tags, follows and libraries."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import polars as pl
+
+from replay.reading.table import LINE, Table
+from state.names import fold
+from topics import limits
+from topics.messages import Fact, Follow, Playlist, Tagging, Track, TrackName
+
+_NAME = ("track_id", "artist", "title", "album", "uri")
+_LARGEST_COUNT = 10**9
+
+
+def _rows(table: Table, *fields: str) -> Iterator[tuple[Any, ...]]:
+    columns = (pl.col(f) if f in table else pl.lit(None).alias(f) for f in fields)
+    return table.rows.with_columns(columns).select(fields).iter_rows()
+
+
+def _as_lists(table: Table, field: str) -> None:
+    """Split a column such as `rock; folk` into lists."""
+    if field in table and table.rows.schema[field] != pl.List:
+        parts = table.text(field).str.extract_all(r'[^;,|\[\]"]+')
+        table.set(**{field: parts})
+    if field in table:
+        word = pl.element().cast(pl.String).str.strip_chars()
+        usable = word.str.len_chars().is_between(1, limits.TEXT_LENGTH)
+        table.set(**{field: pl.col(field).list.eval(word.filter(usable))})
+
+
+def playlists(table: Table) -> list[Fact]:
+    table.check_text("playlist", "user")
+    table.leave_out("no playlist", pl.col("playlist").is_null())
+    table.check_track()
+    table.check_number("position", _LARGEST_COUNT)
+    if "position" in table:
+        table.rows = table.rows.sort("position", nulls_last=True, maintain_order=True)
+    owners = table.rows["user"].drop_nulls().n_unique() if "user" in table else 0
+    if table.reading.options.user is not None and owners <= 1:
+        table.set(user=pl.lit(table.reading.options.user))
+    table.set(user=table.text("user"))
+    # Two people may each have a playlist called "Favourites".
+    shared = pl.col("user").drop_nulls().n_unique().over("playlist") > 1
+    owned = pl.concat_str("user", "playlist", separator="/", ignore_nulls=True)
+    table.set(
+        playlist=pl.when(shared).then(owned.str.head(limits.TEXT_LENGTH)).otherwise("playlist")
+    )
+    table.leave_out(
+        f"past a playlist's limit of {limits.PLAYLIST_TRACKS:,} tracks",
+        pl.int_range(pl.len()).over("playlist") >= limits.PLAYLIST_TRACKS,
+    )
+    found: dict[str, Playlist] = {}
+    for key, user, track_id, artist, title, album, uri in _rows(table, "playlist", "user", *_NAME):
+        if key not in found:
+            found[key] = Playlist(id=key, user=user, tracks=[])
+        name = TrackName(track_id=track_id, artist=artist, title=title, album=album, uri=uri)
+        found[key].tracks.append(name)
+    return list(found.values())
+
+
+def tags(table: Table) -> list[Fact]:
+    if "tag" not in table:
+        _as_lists(table, "tags")
+        table.rows = table.rows.rename({"tags": "tag"}).explode("tag")
+    table.check_text("tag", "track_id", "artist", "title")
+    table.leave_out("no tag", ~table.filled("tag"))
+    table.leave_out("no track_id or artist", ~table.filled("track_id") & ~table.filled("artist"))
+    table.set(title=pl.when(table.filled("title")).then(table.text("title")))
+    table.check_number("count", _LARGEST_COUNT)
+    table.set(count=pl.col("count").fill_null(1) if "count" in table else pl.lit(1.0))
+    table.leave_out("a tag with a count of 0", pl.col("count") == 0)
+    table.set(track_id=table.text("track_id"), artist=table.text("artist"))
+    spellings = table.rows.group_by("track_id", "artist", "title", maintain_order=True)
+    # A message replaces the earlier tags of its subject, so all spellings must go into one.
+    subjects: dict[object, tuple[Any, ...]] = {}
+    weights: dict[object, Counter[str]] = defaultdict(Counter)
+    for track_id, artist, title, line, words, counts in spellings.agg(
+        pl.first(LINE), "tag", "count"
+    ).iter_rows():
+        key = track_id or (fold(artist), fold(title or ""))
+        subjects.setdefault(key, (track_id, artist, title, line))
+        for word, count in zip(words, counts, strict=True):
+            weights[key][word] += count
+    found: list[Fact] = []
+    for key, (track_id, artist, title, line) in subjects.items():
+        if (excess := len(weights[key]) - limits.TAGS) > 0:
+            reason = f"past the limit of {limits.TAGS:,} tags, of which the most used are kept"
+            table.reading.report.leave_out(reason, excess, [table.place(line)])
+        kept = {word: min(n, 1e12) for word, n in weights[key].most_common(limits.TAGS)}
+        found.append(Tagging(track_id=track_id, artist=artist, title=title, tags=kept))
+    return found
+
+
+def follows(table: Table) -> list[Fact]:
+    table.check_text("user", "friend")
+    table.leave_out("no user or no friend", ~table.filled("user") | ~table.filled("friend"))
+    table.leave_out("friend must be another user", pl.col("user") == pl.col("friend"))
+    return [Follow(user=user, friend=friend) for user, friend in _rows(table, "user", "friend")]
+
+
+def library(table: Table) -> list[Fact]:
+    table.check_track()
+    table.check_text("location", limit=limits.LOCATION_LENGTH)
+    table.check_number("duration_ms", limits.LONGEST_MS)
+    table.check_flag("available")
+    if "tag" in table and "tags" not in table:
+        table.set(tags=pl.col("tag"))
+    for field, most in (("tags", limits.TAGS), ("regions", limits.REGIONS)):
+        if field in table:
+            _as_lists(table, field)
+            table.leave_out(f"over {most:,} {field}", pl.col(field).list.len() > most)
+    fields = (*_NAME, "location", "duration_ms", "available", "tags", "regions")
+    return [Track(**dict(zip(fields, row, strict=True))) for row in _rows(table, *fields)]
+
+
+READERS: dict[str, Callable[[Table], list[Fact]]] = {
+    "playlists": playlists,
+    "tags": tags,
+    "follows": follows,
+    "library": library,
+}

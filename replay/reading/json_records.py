@@ -1,0 +1,156 @@
+"""JSON documents and JSON Lines: exports, tables, and Segue's own messages."""
+
+from contextlib import suppress
+from typing import Any, get_args
+
+import msgspec
+import polars as pl
+from msgspec import Raw
+
+from replay.reading import layouts
+from replay.reading.errors import UnknownLayout, first_line
+from replay.reading.table import LINE, Reading, Table, check_density
+from topics import limits
+from topics.errors import InvalidMessage
+from topics.messages import Fact
+from topics.validation import decode_message
+
+_FACT_TYPES = [fact.__struct_config__.tag for fact in get_args(Fact)]
+_WRAPPERS = ("scrobbles", "listens", "plays", "payload", "messages", "items", "data")
+_SAMPLE = 200
+_DEEPEST = 200
+_BROKEN = (msgspec.DecodeError, RecursionError, UnicodeError)
+_decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
+_decode_array = msgspec.json.Decoder(list[Raw]).decode
+_decode_document = msgspec.json.Decoder(list[Raw] | dict[str, Raw]).decode
+
+_NAMES = dict.fromkeys(["artist_name", "track_name", "release_name"], pl.String)
+_DETAILS = dict.fromkeys(["duration_ms", "duration", "recording_mbid", "spotify_id"], pl.String)
+_LISTEN = pl.Struct({**_NAMES, "additional_info": pl.Struct(_DETAILS)})
+
+
+def looks_like_json(data: bytes) -> bool:
+    head = data[:4096].lstrip()
+    if head.startswith(b"["):
+        return head[1:].lstrip()[:1] in b'{]["'
+    return (head.startswith(b"{") and head[1:].lstrip()[:1] in b'"}') or b'\n{"' in head
+
+
+def read_json(name: str, data: bytes, reading: Reading) -> tuple[Table, list[tuple[int, Fact]]]:
+    """The rows, and the messages other than plays, each with its line."""
+    table, envelope = _records(name, data, reading)
+    table.rows = table.rows.filter(pl.col("record").str.strip_chars() != "")
+    sample = table.rows["record"].gather_every(len(table.rows) // _SAMPLE + 1)
+    keys = list({key: None for record in sample for key in _keys(record)})
+    # A rare field of a message may be missing from the sample.
+    rare = [field for field in (*layouts.FIELDS, "type") if field not in keys]
+    schema: dict[str, Any] = dict.fromkeys(reading.columns(keys).values(), pl.String)
+    schema |= dict.fromkeys(rare, pl.String)
+    if "track_metadata" in keys:
+        schema["track_metadata"] = _LISTEN
+    values = _values(table, schema)
+    values = values.drop(key for key in rare if values[key].null_count() == len(values))
+    if "track_metadata" in keys:
+        values = _flat_listens(values)
+    header = list(dict.fromkeys([*keys, *values.columns]))
+    columns = {f: c for f, c in reading.columns(header).items() if c in values.columns}
+    table.set(**{field: values[column] for field, column in columns.items()})
+    table.layout = layouts.LASTFMSTATS if "scrobbles" in envelope else layouts.layout_of(header)
+    if "username" in envelope and "user" not in table:
+        with suppress(*_BROKEN):
+            table.set(user=pl.lit(msgspec.json.decode(envelope["username"], type=str)))
+    facts = _facts(table) if "type" in table and table.layout is layouts.TABLE else []
+    table.rows = table.rows.drop("record")
+    if not table.rows.is_empty() and not reading.understands(header):
+        if not facts:
+            raise reading.unknown_columns(name, header)
+        table.leave_out("no type, and not a play", pl.lit(True))
+    return table, facts
+
+
+def _records(name: str, data: bytes, reading: Reading) -> tuple[Table, dict[str, Raw]]:
+    """The text of each record, and the object around them if there is one."""
+    envelope: dict[str, Raw] = {}
+    try:
+        document = _decode_document(data)
+        if isinstance(document, dict):
+            arrays = (document[key] for key in _WRAPPERS if key in document)
+            if array := next((raw for raw in arrays if memoryview(raw)[:1] == b"["), None):
+                envelope = document
+            document = _decode_array(array) if array else [Raw(data)]
+        items = document
+    except _BROKEN as problem:
+        head = data[: limits.MESSAGE_BYTES].split(b"\n", _SAMPLE)[:_SAMPLE]
+        if data[:4096].lstrip().startswith(b"[") or not any(map(_keys, head)):
+            raise UnknownLayout(f"{name} is not valid JSON: {first_line(problem)}") from None
+        check_density(name, data, width=len(layouts.FIELDS))
+        lines = pl.read_lines(data, name="record", row_index_name=LINE, row_index_offset=1)
+        return Table(name, lines, reading), envelope
+    records = pl.Series("record", [str(raw, "utf-8") for raw in items], pl.String)
+    rows = records.to_frame().with_row_index(LINE, offset=1)
+    return Table(name, rows, reading, by_line=False), envelope
+
+
+def _keys(record: str | bytes) -> list[str]:
+    try:
+        return list(_decode_object(record))
+    except _BROKEN:
+        return []
+
+
+def _values(table: Table, schema: dict[str, Any]) -> pl.DataFrame:
+    """The records' fields as text. Broken records leave the table."""
+    record = pl.col("record")
+    too_long = record.str.len_bytes() > limits.MESSAGE_BYTES
+    table.leave_out(f"over {limits.MESSAGE_BYTES:,} bytes", too_long)
+    # The parser recurses, so it must not meet deep nesting.
+    busy = table.rows.filter(record.str.len_bytes() > 2 * _DEEPEST).filter(
+        record.str.count_matches("[", literal=True) + record.str.count_matches("{", literal=True)
+        > _DEEPEST
+    )
+    deep = [line for line, text in busy.select(LINE, "record").iter_rows() if not _keys(text)]
+    table.leave_out("not a JSON object", pl.col(LINE).is_in(deep))
+    table.leave_out("not a JSON object", ~record.str.contains(r"^\s*\{"))
+    try:
+        return _parse(table.rows["record"], schema)
+    except pl.exceptions.PolarsError:
+        table.leave_out("not a JSON object", record.str.json_path_match("$").is_null())
+        return _parse(table.rows["record"], schema)
+
+
+def _parse(records: pl.Series, schema: dict[str, Any]) -> pl.DataFrame:
+    if records.is_empty():
+        return pl.DataFrame(schema=schema)
+    lines = records.str.replace_all("\n", " ", literal=True).str.join("\n")
+    return pl.read_ndjson(lines.cast(pl.Binary).item(), schema=schema, ignore_errors=True)
+
+
+def _flat_listens(values: pl.DataFrame) -> pl.DataFrame:
+    field = pl.col("track_metadata").struct.field
+    detail = field("additional_info").struct.field
+    seconds = detail("duration").cast(pl.Float64, strict=False)
+    duration = pl.coalesce(detail("duration_ms").cast(pl.Float64, strict=False), seconds * 1000)
+    return values.with_columns(
+        *map(field, _NAMES),
+        # Clients put anything in here, and a listen is worth keeping without it.
+        duration_ms=pl.when(duration.is_between(0, limits.LONGEST_MS)).then(duration),
+        uri=pl.coalesce(detail("recording_mbid"), detail("spotify_id")),
+    )
+
+
+def _facts(table: Table) -> list[tuple[int, Fact]]:
+    """Take the messages other than plays out of the table."""
+    is_fact = pl.col("type").fill_null("play") != "play"
+    if (
+        not table.rows["type"].is_in(["play", *_FACT_TYPES]).any()
+        and not table.rows["type"].has_nulls()
+    ):
+        return []  # the column means something else here
+    facts: list[tuple[int, Any]] = []
+    for line, record in table.rows.filter(is_fact).select(LINE, "record").iter_rows():
+        try:
+            facts.append((line, decode_message(record.encode(), table.reading.now)))
+        except InvalidMessage as problem:
+            table.reading.report.leave_out(str(problem), 1, [table.place(line)])
+    table.rows = table.rows.filter(~is_fact)
+    return facts

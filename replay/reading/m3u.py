@@ -1,0 +1,56 @@
+"""M3U lists: a library, or one playlist."""
+
+from pathlib import PurePath
+
+import polars as pl
+
+from replay.reading.files import File
+from replay.reading.table import LINE, Reading, Table, check_density
+
+_LABEL = r'^#EXTINF:\s*(?P<seconds>-?[\d.]+)?(?:[^,"]|"[^"]*")*,(?P<label>.*)'
+_STEM = r"([^/\\]*?)(?:\.\w{1,5})?$"
+_TRACK_NUMBER = r"^(?:\d{1,2}-)?(?:0\d|\d{1,3}\s*[.)_-])[\s.)_-]*"
+_NAME = r"^(?P<artist>.+?)\s+[-–—]\s+(?P<title>.+)$"
+_FOLDERS = r"(?P<artist>[^/\\]+)[/\\](?P<album>[^/\\]+)[/\\][^/\\]+$"
+_ABSOLUTE = r"^(?:[/\\]|[A-Za-z][\w+.-]*:)"
+
+
+def looks_like_m3u(file: File) -> bool:
+    return file.name.lower().endswith((".m3u", ".m3u8")) or file.data.startswith(b"#EXTM3U")
+
+
+def read_m3u(file: File, reading: Reading) -> Table:
+    check_density(file.name, file.data, width=8)
+    text, location = pl.col("text"), pl.col("location")
+    lines = pl.read_lines(file.data, name="text", row_index_name=LINE, row_index_offset=1)
+    entries = (
+        lines.with_columns(text.str.strip_chars())
+        .filter(text != "", text.str.starts_with("#EXTINF:") | ~text.str.starts_with("#"))
+        .select(LINE, location=text, info=text.shift().str.extract_groups(_LABEL))
+        .filter(~location.str.starts_with("#"))
+        .unnest("info")
+    )
+    stem = location.str.extract(_STEM).str.replace(_TRACK_NUMBER, "")
+    label = pl.col("label").str.strip_chars().replace("", None)
+    entries = entries.with_columns(
+        labelled=label.str.extract_groups(_NAME),
+        filed=stem.str.extract_groups(_NAME),
+        # Artist/Album/01 Title.flac
+        shelved=pl.when(~location.str.contains("://")).then(location).str.extract_groups(_FOLDERS),
+    )
+    labelled, filed, shelved = (pl.col(c).struct.field for c in ("labelled", "filed", "shelved"))
+    seconds = pl.col("seconds").cast(pl.Float64, strict=False)
+    if file.path is not None:
+        # The list that comes back may be saved anywhere.
+        folder = str(file.path.absolute().parent).encode(errors="replace").decode()
+        relative = ~location.str.contains(_ABSOLUTE)
+        location = pl.when(relative).then(pl.lit(f"{folder}/") + location).otherwise(location)
+    rows = entries.select(
+        LINE,
+        artist=pl.coalesce(labelled("artist"), filed("artist"), shelved("artist")),
+        title=pl.coalesce(labelled("title"), label, filed("title"), stem),
+        duration_ms=pl.when(seconds > 0).then(seconds * 1000),
+        location=location,
+        playlist=pl.lit(PurePath(file.name).stem),
+    )
+    return Table(file.name, rows, reading)

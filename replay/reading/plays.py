@@ -1,0 +1,167 @@
+"""From a table of plays to checked columns, and from those to `Plays`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from replay.reading import layouts
+from replay.reading.errors import UnreadableFile
+from replay.reading.table import LINE, Table
+from replay.reading.times import seconds_of
+from state.batch import ABSENT, Plays, blank_rows
+from topics import limits
+
+_MENTION = ("track_id", "artist", "title", "album", "uri")
+_LISTED = ("user", "session", "source")
+_NUMBERS = ("ms_played", "duration_ms", "skipped", "autoplay")
+_BULK = 5
+_MINUTE = 60
+
+
+def checked_plays(table: Table) -> pl.DataFrame:
+    """The plays that `topics.validation` would accept, with ties in the order played."""
+    _leave_out_other_listening(table)
+    _name_user(table)
+    table.check_track()
+    table.check_text("session", "source")
+    table.check_number("ms_played", limits.LONGEST_MS)
+    table.check_number("duration_ms", limits.LONGEST_MS)
+    table.check_flag("skipped")
+    table.check_flag("autoplay")
+    if table.layout.source and "source" not in table:
+        table.set(source=pl.lit(table.layout.source))
+    if "reasonend" in table and "ms_played" in table:
+        table.set(duration_ms=pl.when(table.text("reasonend") == "trackdone").then("ms_played"))
+    ended = "played_at" not in table
+    _check_times(table, "ended_at" if ended else "played_at")
+    if _is_newest_first(table.rows):
+        table.rows = table.rows.reverse()
+    if ended:
+        _move_to_start(table)
+    present = table.rows.columns
+    return table.rows.select(
+        LINE,
+        pl.col("played_at").cast(pl.UInt32),
+        *(field for field in (*_LISTED, *_MENTION) if field in present),
+        *(pl.col(field).cast(pl.Int32) for field in _NUMBERS if field in present),
+    )
+
+
+def _leave_out_other_listening(table: Table) -> None:
+    if table.layout is layouts.SPOTIFY_EXTENDED:
+        spoken = table.filled("episodename") | table.filled("audiobooktitle")
+        table.leave_out("a podcast or an audiobook", spoken)
+    if table.layout is layouts.SPOTIFY_BASIC:
+        unknown = table.text("artist") + table.text("title") == "Unknown ArtistUnknown Track"
+        table.leave_out("a track that Spotify no longer knows", unknown)
+    if "incognitomode" in table:
+        table.check_flag("incognitomode")
+        table.leave_out("played in a private session", pl.col("incognitomode"))
+
+
+def _name_user(table: Table) -> None:
+    user = table.reading.options.user
+    table.check_text("user")
+    names = table.rows["user"].drop_nulls() if "user" in table else pl.Series(dtype=pl.String)
+    if user is None:
+        if names.is_empty() and len(table.rows):
+            raise UnreadableFile(
+                f"{table.name} names no user: say whose plays they are with --user"
+            )
+    elif table.layout.personal or names.n_unique() <= 1:
+        table.set(user=pl.lit(user))
+    else:
+        table.note("it holds several users, who keep their names in spite of --user")
+    table.set(user=table.text("user"))
+    table.leave_out("no user", pl.col("user").is_null())
+
+
+def _check_times(table: Table, field: str) -> None:
+    table.leave_out("no time", pl.col(field).is_null())
+    table.set(played_at=seconds_of(table, field))
+    at = pl.col("played_at")
+    table.leave_out("the time is not a date with a time of day, or a Unix time", at.is_null())
+    table.leave_out("the time is before 1970", at < 0)
+    table.set(played_at=at.floor())
+    latest = min(table.reading.now + limits.SECONDS_AHEAD, limits.LATEST_TIME)
+    table.leave_out(
+        f"the time is over {limits.SECONDS_AHEAD // 60} minutes in the future", at > latest
+    )
+
+
+def _is_newest_first(rows: pl.DataFrame) -> bool:
+    same_user = pl.col("user") == pl.col("user").shift()
+    steps = pl.col("played_at").diff().sign()
+    # Where users alternate, only the order of the whole file shows.
+    own, every = rows.select(own=steps.filter(same_user).sum(), every=steps.sum()).row(0)
+    return (own or every) < 0 if rows["user"].len() else False
+
+
+def _move_to_start(table: Table) -> None:
+    """Turn the times at which plays ended into those at which they started."""
+    table.rows = table.rows.sort("played_at", maintain_order=True)
+    end = pl.col("played_at")
+    length = pl.col("ms_played").fill_null(0) / 1000 if "ms_played" in table else pl.lit(0)
+    start = (end - length).floor().clip(0)
+    if table.layout is layouts.SPOTIFY_EXTENDED or (table.rows["played_at"] % _MINUTE != 0).any():
+        # Plays that were stamped in bulk must stay recognisable.
+        in_bulk = pl.len().over("user", "played_at") >= _BULK
+        table.set(played_at=pl.when(in_bulk).then(end).otherwise(start))
+        return
+    # Starts are now up to a minute early, so the order of the rows wins: each play starts at
+    # least a second after the one before.
+    row = pl.int_range(pl.len())
+    table.set(played_at=((start - row).cum_max() + row).over("user"))
+    if table.layout.source:
+        # A file that overlaps this one may have moved the opening plays. As another source,
+        # they match loosely.
+        opening = pl.col("played_at") < pl.col("played_at").min() + _MINUTE
+        source = pl.col("source")
+        table.set(source=pl.when(opening).then(source + "-opening").otherwise(source))
+
+
+def plays_of(frames: Sequence[pl.DataFrame]) -> Plays:
+    """The checked plays of all files, stably sorted by time."""
+    if not any(map(len, frames)):
+        return Plays(blank_rows(0), [], [])
+    frame = pl.concat(frames, how="diagonal")
+    rows = blank_rows(len(frame))
+    rows["played_at"] = frame["played_at"].to_numpy()
+    lists: dict[str, list[str]] = {field: [] for field in _LISTED}
+    for field in set(frame.columns).intersection(_LISTED):
+        rows[field], first = _numbered(frame.select(field))
+        lists[field] = frame[field][first].to_list()
+    for field in set(frame.columns).intersection(_NUMBERS):
+        rows[field] = frame[field].fill_null(0 if field == "autoplay" else ABSENT).to_numpy()
+    names = frame.select(field for field in _MENTION if field in frame.columns)
+    rows["mention"], first = _numbered(names)
+    absent = [None] * len(first)
+    spellings = (names[f][first].to_list() if f in names.columns else absent for f in _MENTION)
+    # With the row's number in its low bits, a plain sort of the key is stable.
+    order = rows["played_at"].astype(np.uint64) << 32 | np.arange(len(rows), dtype=np.uint64)
+    order.sort()
+    rows = rows.take(order.astype(np.uint32))
+    mentions = list(zip(*spellings, strict=True))
+    return Plays(rows, lists["user"], mentions, lists["session"], lists["source"])
+
+
+def _numbered(columns: pl.DataFrame) -> tuple[np.ndarray, pl.Series]:
+    """Number the distinct rows in order of appearance, and give the place where each first is.
+
+    A row of nulls is ABSENT.
+    """
+    key, bound = pl.zeros(len(columns), pl.UInt64, eager=True), 1
+    for column in columns:
+        codes = column.cast(pl.Categorical(pl.Categories.random())).to_physical()
+        codes = (codes.cast(pl.UInt64) + 1).fill_null(0)
+        size = int(codes.to_numpy().max()) + 1
+        if bound * size >= 2**64:
+            key, bound = (key.rank("dense") - (key == 0).any()).cast(pl.UInt64), len(key) + 1
+        key, bound = key * size + codes, bound * size
+    first = key.arg_unique()
+    first = first.filter(key[first] != 0)
+    numbers = key.replace_strict(
+        key[first], np.arange(len(first)), default=ABSENT, return_dtype=pl.Int32
+    )
+    return numbers.to_numpy(), first
