@@ -1,0 +1,106 @@
+"""The file of token hashes, which workers can share. A change applies to the next request."""
+
+import fcntl
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from streamer.settings import Settings
+from topics import limits
+from topics.errors import SegueError
+
+
+class TokenError(SegueError):
+    code = "token_file"
+
+
+class Grant(Struct, frozen=True, forbid_unknown_fields=True):
+    """What one token may do: act as the listener `user` or, where that is None, operate."""
+
+    sha256: str
+    user: str | None
+    created: int
+
+    @property
+    def id(self) -> str:
+        """Names the token without giving it away."""
+        return self.sha256[:12]
+
+
+def hash_of(token: str) -> str:
+    """A token is 192 random bits, so it needs neither salt nor a slow hash."""
+    return sha256(token.encode(errors="surrogatepass")).hexdigest()
+
+
+class TokenFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._version: tuple[int, ...] = ()
+        self._by_hash: dict[str, Grant] = {}
+
+    @classmethod
+    def of(cls, settings: Settings) -> "TokenFile":
+        return cls(settings.tokens or settings.data / "tokens.json")
+
+    def grants(self) -> dict[str, Grant]:
+        """The current grants by hash. It costs one stat while the file is unchanged."""
+        try:
+            status = self.path.stat()
+            version = (status.st_ino, status.st_ctime_ns, status.st_size)
+            if version != self._version:
+                grants = msgspec.json.decode(self.path.read_bytes(), type=list[Grant])
+                self._by_hash = {grant.sha256: grant for grant in grants}
+                self._version = version
+        except FileNotFoundError:
+            return {}
+        except (OSError, msgspec.DecodeError, UnicodeError) as problem:
+            raise TokenError(
+                f"cannot read {self.path} ({problem}): repair it, or remove it and make new tokens"
+            ) from None
+        return self._by_hash
+
+    def create(self, user: str | None) -> str:
+        """A new token for a listener, or for an operator. It cannot be shown again."""
+        if user is not None and not 1 <= len(user) <= limits.TEXT_LENGTH:
+            raise TokenError(f"a user's name has 1 to {limits.TEXT_LENGTH} characters")
+        token = "segue_" + secrets.token_hex(24)
+        with self._editing() as grants:
+            grants.append(Grant(hash_of(token), user, int(time.time())))
+        return token
+
+    def revoke(self, which: str) -> list[Grant]:
+        """Remove the token with this text or id, or else all tokens of the user of this name."""
+        with self._editing() as grants:
+            revoked = [g for g in grants if which == g.id or hash_of(which) == g.sha256]
+            revoked = revoked or [grant for grant in grants if grant.user == which]
+            if not revoked:
+                raise TokenError(f"no token in {self.path} has that text, id or user")
+            grants[:] = [grant for grant in grants if grant not in revoked]
+        return revoked
+
+    @contextmanager
+    def _editing(self) -> Iterator[list[Grant]]:
+        """Writers take turns, and a reader sees the old file or the new one, never a part."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with Path(f"{self.path}.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            self._version = ()
+            grants = list(self.grants().values())
+            yield grants
+            draft = Path(f"{self.path}.new")
+            with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                file.write(msgspec.json.format(msgspec.json.encode(grants)) + b"\n")
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.path)
+            # A revocation must outlast a power cut.
+            folder = os.open(self.path.parent, os.O_RDONLY)
+            os.fsync(folder)
+            os.close(folder)

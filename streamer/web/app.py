@@ -1,0 +1,59 @@
+"""Puts the routes together."""
+
+import logging
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from streamer.tokens import TokenFile
+from streamer.web import browsing, listenbrainz, operating, playing, schemas, site
+from streamer.web.access import Gate, Role, is_loopback
+from streamer.web.dispatch import Dispatcher
+from streamer.web.errors import LISTENBRAINZ_PREFIX, MethodNotAllowed, NotFound, refusal
+from streamer.web.routing import Call, Route
+from streamer.worker.service import Service
+
+log = logging.getLogger("segue")
+_API = [*playing.routes, *browsing.routes, *operating.routes, *listenbrainz.routes]
+ROUTES = [*_API, *schemas.routes_for(_API), *site.routes]
+
+
+def _is_not_a_callers_mistake(record: logging.LogRecord) -> bool:
+    """aiohttp quotes the line of a request that it cannot parse, and that may hold a token."""
+    mistakes = (HttpProcessingError, web.RequestPayloadError, ConnectionError)
+    return not (record.exc_info and isinstance(record.exc_info[1], mistakes))
+
+
+_server_log = logging.getLogger("segue.http")
+_server_log.addFilter(_is_not_a_callers_mistake)
+
+
+async def _no_route(call: Call) -> web.Response:
+    path = call.request.path
+    allowed = ", ".join(route.method for route in ROUTES if route.path == path)
+    if not allowed:
+        raise NotFound("there is no such route: /openapi.json lists them")
+    response = refusal(MethodNotAllowed(f"this route takes {allowed}"), path)
+    response.headers["Allow"] = allowed
+    return response
+
+
+def _gate_for(service: Service) -> Gate:
+    settings = service.settings
+    tokens = TokenFile.of(settings)
+    trust_local = is_loopback(settings.host) and not settings.require_tokens
+    if not trust_local and not tokens.path.exists():
+        log.warning("HTTP needs tokens here, and there are none yet: `segue token` makes one")
+    return Gate(tokens, service.local_token, trust_local)
+
+
+def create_app(service: Service) -> web.Application:
+    app = web.Application(handler_args={"access_log": None, "logger": _server_log})
+    dispatcher = Dispatcher(service, _gate_for(service))
+    for route in [*ROUTES, Route(_no_route, "*", "/{path:(?s:.*)}", Role.ANYONE)]:
+        handler = dispatcher.handler(route)
+        if route.path.startswith(LISTENBRAINZ_PREFIX):
+            handler = listenbrainz.for_any_origin(handler)
+        for method in ("GET", "HEAD") if route.method == "GET" else (route.method,):
+            app.router.add_route(method, route.path, handler)
+    return app

@@ -1,0 +1,95 @@
+"""Refusals that only HTTP has, and how any refusal is answered."""
+
+from aiohttp import web
+from msgspec import Struct
+
+from topics.errors import InvalidMessage, SegueError
+from topics.requests import ErrorReply, Problem, to_json
+
+LISTENBRAINZ_PREFIX = "/1/"
+_STATUSES = {
+    "invalid_message": 400,
+    "invalid_request": 400,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "too_slow": 408,
+    "too_large": 413,
+    "overloaded": 503,
+    "unavailable": 503,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+class Unauthorized(SegueError):
+    code = "unauthorized"
+
+
+class Forbidden(SegueError):
+    code = "forbidden"
+
+
+class NotFound(SegueError):
+    code = "not_found"
+
+
+class MethodNotAllowed(SegueError):
+    code = "method_not_allowed"
+
+
+class TooSlow(SegueError):
+    code = "too_slow"
+
+
+class TooLarge(SegueError):
+    code = "too_large"
+
+
+class Rejection(Problem):
+    """Why the message at `index` of an array, counted from 0, was refused."""
+
+    index: int
+
+
+class ArrayErrorReply(ErrorReply):
+    """Nothing was stored. The array will pass without the messages in `rejected`."""
+
+    rejected: list[Rejection]
+
+
+class RejectedArray(InvalidMessage):
+    def __init__(self, rejected: list[Rejection]) -> None:
+        first = rejected[0]
+        more = f" (and {len(rejected) - 1:,} more)" if len(rejected) > 1 else ""
+        super().__init__(f"nothing was stored: at index {first.index}, {first.message}{more}")
+        self.rejected = rejected
+        self.code = first.code
+
+
+class ListenBrainzError(Struct):
+    code: int
+    error: str
+
+
+def json_response(
+    value: object, status: int = 200, headers: dict[str, str] | None = None
+) -> web.Response:
+    return web.Response(
+        body=to_json(value), status=status, headers=headers, content_type="application/json"
+    )
+
+
+def refusal(error: SegueError, path: str, request_id: str | int | None = None) -> web.Response:
+    status = _STATUSES.get(error.code, 500)
+    problem = Problem(error.code, str(error).encode(errors="replace").decode())
+    body: Struct
+    if path.startswith(LISTENBRAINZ_PREFIX):
+        # Navidrome sends a play again only if the body's code is 500 or 503.
+        status = {408: 503, 413: 400}.get(status, status)
+        body = ListenBrainzError(status, problem.message)
+    elif isinstance(error, RejectedArray):
+        body = ArrayErrorReply(request_id, problem, error.rejected)
+    else:
+        body = ErrorReply(request_id, problem)
+    return json_response(body, status, _HEADERS.get(status))

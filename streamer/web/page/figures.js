@@ -1,0 +1,33 @@
+// The service's live figures, for operators.
+
+import { get, latest } from "./api.js";
+import { byId, figure, number } from "./views.js";
+
+// Name, label and unit. A figure that the worker does not have yet is left out.
+const SHOWN = [
+  ["plays", "Plays"],
+  ["users", "Listeners"],
+  ["tracks", "Tracks"],
+  ["sessions", "Sessions"],
+  ["requests", "Requests"],
+  ["lag", "Plays behind"],
+  ["latency_p50_ms", "Median answer", " ms"],
+  ["latency_p90_ms", "90th percentile", " ms"],
+  ["duplicates", "Duplicates"],
+  ["rejected", "Rejected"],
+];
+
+export const showFigures = latest(
+  () => get("figures"),
+  (figures) => {
+    const shown = SHOWN.filter(([name]) => name in figures).map(([name, label, unit = ""]) =>
+      figure(label, number(figures[name]) + unit),
+    );
+    const hitRates = Object.entries(figures.hit_rates).map(([model, rate]) =>
+      figure(`Hit rate, ${model}`, `${Math.round(100 * rate)}%`),
+    );
+    byId("figures").replaceChildren(...shown, ...hitRates);
+    byId("pulse").textContent = figures.ready ? "● Ready" : "● Not ready";
+    byId("pulse").classList.toggle("ready", Boolean(figures.ready));
+  },
+);

@@ -1,0 +1,76 @@
+// Elements made from data. Names reach the page only as text nodes.
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children.filter(Boolean));
+  return made;
+}
+
+const span = (className, ...children) => element("span", { className }, ...children);
+export const hint = (text, tag = "p") => element(tag, { className: "hint" }, text);
+export const number = (value) => value.toLocaleString("en", { maximumFractionDigits: 2 });
+export const titleOf = (track) => track.title ?? track.track_id;
+
+function cover(track) {
+  const letters = [...(track.artist ?? track.track_id)];
+  const hue = letters.reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 360, 0);
+  const tile = element("span", { className: "cover", ariaHidden: "true" }, letters[0]);
+  tile.style.setProperty("--hue", hue);
+  return tile;
+}
+
+const names = (track) => [
+  element("bdi", { className: "title" }, titleOf(track)),
+  track.artist && element("bdi", { className: "artist" }, track.artist),
+];
+
+// `choose(track, skipped)` is called on Play and Skip.
+export function trackRow(track, choose, shared = false) {
+  const button = (label, skipped) =>
+    element(
+      "button",
+      {
+        className: label.toLowerCase(),
+        ariaLabel: `${label} ${titleOf(track)}`,
+        onclick: () => choose(track, skipped),
+      },
+      label,
+    );
+  const reasons = (track.reasons ?? []).map((reason) => element("li", {}, reason));
+  return element(
+    "li",
+    {},
+    cover(track),
+    element(
+      "div",
+      { className: "about" },
+      element("p", {}, ...names(track), shared && span("badge", "in both")),
+      reasons.length > 0 && element("ul", { className: "reasons" }, ...reasons),
+    ),
+    span("actions", button("Play", false), button("Skip", true)),
+  );
+}
+
+export function sessionChip({ track, skipped, stored }) {
+  const kind = skipped ? "skipped" : stored ? "history" : "played";
+  return element("li", { className: kind }, ...names(track), span("badge", kind));
+}
+
+export function artistRow([name, plays], _, [[, most]]) {
+  const row = element("li", {}, element("bdi", {}, name), span("hint", number(plays)));
+  row.style.setProperty("--share", `${(100 * plays) / most}%`);
+  return row;
+}
+
+export const figure = (label, value) =>
+  element("div", {}, element("dt", {}, label), element("dd", {}, value));
+
+// Redraws a container, leaving the keyboard's focus on the button in the same place.
+export function redraw(container, children) {
+  const buttons = () => [...container.querySelectorAll("button")];
+  const focused = buttons().indexOf(document.activeElement);
+  container.replaceChildren(...children);
+  if (focused >= 0) (buttons()[focused] ?? buttons()[0] ?? byId("search")).focus();
+}

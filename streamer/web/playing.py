@@ -1,0 +1,118 @@
+"""What a player calls: plays in, next tracks out."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from streamer.web import limits
+from streamer.web.access import Role
+from streamer.web.errors import RejectedArray, Rejection, TooLarge, refusal
+from streamer.web.routing import Call, Routes
+from streamer.worker.service import Receipt
+from topics.errors import InvalidMessage, SegueError
+from topics.messages import Message
+from topics.requests import Reply, Request
+from topics.validation import check_message, decode_message, decode_request
+
+routes = Routes()
+
+# Checking this many takes about a millisecond, after which other requests get a turn.
+_SLICE = 500
+
+
+class _Identified(Struct):
+    id: str | int | None = None
+
+
+def decode_envelope(body: bytes, kind: Any, strict: bool = True) -> Any:
+    """JSON around many messages, each of which is left raw to be checked by itself."""
+    if body.count(b",") > limits.ARRAY_VALUES:
+        raise TooLarge(f"the body holds over {limits.ARRAY_VALUES:,} values: send it in parts")
+    try:
+        return msgspec.json.decode(body, type=kind, strict=strict)
+    except (msgspec.DecodeError, UnicodeError) as problem:
+        raise InvalidMessage(str(problem)[:200]) from None
+    except RecursionError:
+        raise InvalidMessage("JSON is nested deeper than the limit") from None
+
+
+async def check_all(
+    call: Call, items: Sequence[Raw], check: Callable[[bytes], Message]
+) -> list[Message]:
+    """Every item as a message. If any is bad, none is taken, and the error names each bad one."""
+    messages, rejected = [], []
+    for index, item in enumerate(items):
+        try:
+            messages.append(check(bytes(item)))
+        except SegueError as error:
+            rejected.append(Rejection(error.code, str(error), index))
+        if index % _SLICE == _SLICE - 1:
+            await asyncio.sleep(0)
+    if rejected:
+        call.service.count_rejected(len(rejected))
+        raise RejectedArray(rejected)
+    return messages
+
+
+def _decode_for(user: str | None, data: bytes, now: float) -> Message:
+    """A listener's token stands in for a missing `user`."""
+    try:
+        return decode_message(data, now)
+    except InvalidMessage as error:
+        if user is None or "user" not in str(error):
+            raise
+        fields = msgspec.json.decode(data)
+        if fields.get("user") is not None:
+            raise
+        return check_message(fields | {"user": user}, now)
+
+
+@routes.add(
+    "POST",
+    "/v1/plays",
+    Role.LISTENER,
+    takes=Message | list[Message],
+    gives=Receipt,
+    body_limit=limits.ARRAY_BYTES,
+)
+async def publish(call: Call) -> Receipt:
+    """Store one message, or all of an array. If any is bad, none is stored."""
+    caller, now = call.caller, time.time()
+
+    def check(data: bytes) -> Message:
+        return caller.confine(_decode_for(caller.user, data, now))
+
+    if call.body.lstrip().startswith(b"["):
+        items = decode_envelope(call.body, list[Raw])
+        if len(items) > limits.ARRAY_MESSAGES:
+            raise TooLarge(f"an array holds at most {limits.ARRAY_MESSAGES:,} messages")
+        return await call.service.publish(await check_all(call, items, check))
+    try:
+        message = check(call.body)
+    except SegueError:
+        call.service.count_rejected(1)
+        raise
+    return await call.service.publish([message])
+
+
+@routes.add("POST", "/v1/recommendations", Role.LISTENER, takes=Request, gives=Reply)
+async def recommend(call: Call) -> object:
+    """Recommend the next tracks."""
+    try:
+        request = decode_request(call.body, time.time())
+        if call.caller.user is not None:
+            request.user = call.caller.own(request.user)
+        return await call.service.recommend(request)
+    except SegueError as error:
+        return refusal(error, call.request.path, _id_in(call.body))
+
+
+def _id_in(body: bytes) -> str | int | None:
+    try:
+        return decode_envelope(body, _Identified).id
+    except SegueError:
+        return None

@@ -1,0 +1,69 @@
+"""A route as data, from which both its handler and its OpenAPI entry are made."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import msgspec
+from aiohttp import web
+from msgspec import Struct
+from scoring.engine import Engine
+
+from streamer.web.access import Caller, Gate, Role
+from streamer.worker.service import Service
+from topics import limits
+from topics.client_errors import Unavailable
+from topics.errors import InvalidRequest
+
+JSON = "application/json"
+Query = TypeVar("Query")
+
+
+class Call(Struct):
+    """One admitted request, with its whole body."""
+
+    service: Service
+    gate: Gate
+    request: web.Request
+    caller: Caller
+    body: bytes
+
+    def query(self, kind: type[Query]) -> Query:
+        try:
+            return msgspec.convert(dict(self.request.query), kind, strict=False)
+        except (msgspec.ValidationError, UnicodeError) as problem:
+            raise InvalidRequest(f"in the query string: {problem}") from None
+
+    def ready_engine(self) -> Engine:
+        """A worker that is catching up would show a part of the state as if it were the whole."""
+        if reason := self.service.readiness():
+            raise Unavailable(reason)
+        return self.service.engine
+
+
+# It returns a response, or a value to send as JSON.
+Handler = Callable[[Call], Awaitable[Any]]
+
+
+class Route(Struct, frozen=True):
+    """`takes`, `gives` and `query` are types; a body that is not JSON has its media type."""
+
+    handler: Handler
+    method: str
+    path: str
+    role: Role
+    gives: Any = JSON
+    takes: Any = None
+    query: type[Struct] | None = None
+    body_limit: int = limits.MESSAGE_BYTES
+    documented: bool = True
+
+
+class Routes(list[Route]):
+    def add(self, *fields: Any, **named: Any) -> Callable[[Handler], Handler]:
+        """Decorate a handler with the fields of its Route. Its docstring describes the route."""
+
+        def register(handler: Handler) -> Handler:
+            self.append(Route(handler, *fields, **named))
+            return handler
+
+        return register

@@ -1,0 +1,104 @@
+"""OpenAPI for the routes and JSON Schema for the topics, made from the types that check them."""
+
+from functools import cache, partial
+from typing import Any, get_args, get_origin
+
+import msgspec
+
+from streamer.web.access import Role
+from streamer.web.errors import LISTENBRAINZ_PREFIX, ArrayErrorReply, ListenBrainzError
+from streamer.web.routing import JSON, Call, Route, Routes
+from topics.messages import Message
+from topics.requests import ErrorReply, Reply, Request
+
+Schema = dict[str, Any]
+TOPICS: dict[str, Any] = {"plays": Message, "requests": Request, "replies": Reply | ErrorReply}
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+
+class _Components(dict[str, Schema]):
+    """Collects the named schemas that the described types refer to."""
+
+    def __init__(self, place: str) -> None:
+        self._template = place + "/{name}"
+
+    def describe(self, kind: Any) -> Schema:
+        # msgspec cannot describe a union in which a struct has no tag, as a play has none.
+        if get_origin(kind) is list:
+            return {"type": "array", "items": self.describe(get_args(kind)[0])}
+        if isinstance(kind, type(Message)):
+            return {"anyOf": [self.describe(member) for member in get_args(kind)]}
+        (schema,), named = msgspec.json.schema_components([kind], ref_template=self._template)
+        self.update(named)
+        return schema
+
+    def content(self, kind: Any) -> Schema:
+        return {kind: {}} if isinstance(kind, str) else {JSON: {"schema": self.describe(kind)}}
+
+
+def topic_schema(topic: str) -> Schema:
+    components = _Components("#/$defs")
+    schema = components.describe(TOPICS[topic])
+    return {"$schema": _DIALECT, "title": f"segue.{topic}", **schema, "$defs": dict(components)}
+
+
+def _parameters(query: Any) -> list[Schema]:
+    (fields,) = msgspec.json.schema(query)["$defs"].values()
+    return [
+        {"name": name, "in": "query", "schema": schema}
+        for name, schema in fields["properties"].items()
+    ]
+
+
+def _operation(route: Route, components: _Components) -> Schema:
+    error: Any = ErrorReply | ArrayErrorReply if route.path == "/v1/plays" else ErrorReply
+    if route.path.startswith(LISTENBRAINZ_PREFIX):
+        error = ListenBrainzError
+    operation: Schema = {
+        "operationId": route.handler.__name__,
+        "summary": route.handler.__doc__,
+        "description": f"The least role that may call it: {route.role.name.lower()}.",
+        "responses": {
+            "200": {"description": "Success", "content": components.content(route.gives)},
+            "default": {"description": "A refusal", "content": components.content(error)},
+        },
+    }
+    if route.role is not Role.ANYONE:
+        operation["security"] = [{"token": []}]
+    if route.query is not None:
+        operation["parameters"] = _parameters(route.query)
+    if route.takes is not None:
+        operation["requestBody"] = {"required": True, "content": components.content(route.takes)}
+    return operation
+
+
+def openapi(routes: list[Route]) -> Schema:
+    components = _Components("#/components/schemas")
+    paths = {
+        route.path: {route.method.lower(): _operation(route, components)}
+        for route in routes
+        if route.documented
+    }
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Segue", "version": "1"},
+        "paths": paths,
+        "components": {
+            "schemas": dict(components),
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def routes_for(described: list[Route]) -> Routes:
+    routes = Routes()
+    documents = {"/openapi.json": cache(partial(openapi, described))}
+    for topic in TOPICS:
+        documents[f"/schemas/{topic}.json"] = cache(partial(topic_schema, topic))
+
+    async def document(call: Call) -> Schema:
+        return documents[call.request.path]()
+
+    for path in documents:
+        routes.add("GET", path, Role.ANYONE)(document)
+    return routes
