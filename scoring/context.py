@@ -1,0 +1,150 @@
+"""From a request's names to the query that kernels read."""
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from scoring.query import ARTIST_SHIFT, AUTOPLAY, SKIPPED, STAND_IN, Query, open_query
+from scoring.settings import EngineSettings
+from scoring.sums import Sums
+from state.names import fold, named_id
+from state.rows import free
+from state.state import State
+from state.tables import NONE
+from topics import limits
+from topics.errors import InvalidRequest
+from topics.messages import TrackName
+from topics.requests import Request, Seed
+
+# A seed artist is stood in for by this many of its hits.
+HITS_FOR_ARTIST = 3
+_NO_SEEDS = np.zeros(0, np.int64)
+
+
+class Context:
+    """The state, the settings and the working space, as every model gets them."""
+
+    def __init__(self, state: State, settings: EngineSettings) -> None:
+        self.state, self.tables, self.settings = state, state.tables, settings
+        self.query = Query()
+        self.query.extend("places", 2 * limits.LIST_LENGTH)
+        self._sums: dict[tuple[str, str], Sums] = {}
+        weakref.finalize(self, free, self.query.seeds).atexit = False
+        self._sizes: list[int] = []
+        self.grow()
+
+    def sums(self, kind: str, purpose: str = "") -> Sums:
+        """Sums over "tracks", "artists", "sessions", "users" or "tags". Leave them cleared."""
+        sums = self._sums.get((kind, purpose))
+        if sums is None:
+            sums = self._sums[kind, purpose] = Sums()
+            self._sizes = []
+            self.grow()
+        return sums
+
+    def grow(self) -> None:
+        """Make room for whatever the state has gained."""
+        lengths = self.tables.lengths()
+        if self._sizes and all(map(int.__le__, lengths, self._sizes)):
+            return
+        self._sizes = [length + length // 8 + 8 for length in lengths]
+        sizes = dict(zip(self.tables.kinds, self._sizes, strict=True))
+        for kind in ("tracks", "artists", "users"):
+            self.query.extend(kind, sizes[kind])
+        for (kind, _), sums in self._sums.items():
+            sums.extend("items", sizes[kind])
+
+    def open(self, request: Any, wanted: int) -> None:
+        """Begin a request, for at most `wanted` tracks."""
+        people, codes, playing_at = self.state.people, _NO_SEEDS, NONE
+        at = self.state.newest_time() if request.at is None else request.at
+        if request.recent:
+            codes = self._seed_codes(request.recent)
+        elif playing := people.playing_now.get(request.user):
+            since: Any = playing.played_at
+            if at - since <= self.settings.tables.session_gap:
+                seed = Seed(track_id=playing.track_id, artist=playing.artist, title=playing.title)
+                codes, playing_at = self._seed_codes([seed]), since
+        user, discover = people.ids.get(request.user, NONE), request.mode == "discover"
+        declared_only = self.settings.declared_only
+        open_query(
+            self.tables, self.query, user, at, wanted, codes, playing_at, discover, declared_only
+        )
+        if request.recent and getattr(request.recent[-1], "track_id", "") is None:
+            self._ban(self.tracks_named(request.recent[-1]))
+        if request.exclude or request.region:
+            self._restrict(request)
+
+    def tracks_named(self, name: TrackName | str | int) -> Sequence[int]:
+        """The tracks that a request means by an id, or by an artist and a title."""
+        catalogue = self.state.catalogue
+        if isinstance(name, TrackName):
+            if name.track_id is None:
+                if not (name.artist and name.title):
+                    return ()
+                folded = fold(name.artist), fold(name.title)
+                return catalogue.named.get(folded) or self.tracks_named(named_id(*folded))
+            name = name.track_id
+        track = catalogue.track_ids.get(str(name))
+        return () if track is None else (track,)
+
+    def _seed_codes(self, recent: list[Any]) -> np.ndarray:
+        find: Any = self.state.catalogue.track_ids.get
+        codes = []
+        unknown: dict[object, int] = {}
+        for seed in recent:
+            if type(seed) is not Seed:
+                seed = Seed(track_id=str(seed))
+            track = find(seed.track_id)
+            if track is None or seed.skipped or seed.autoplay:
+                codes += self._unusual_seed(seed, unknown)
+            else:
+                codes.append(track)
+        return np.array(codes, np.int64)
+
+    def _unusual_seed(self, seed: Seed, unknown: dict[object, int]) -> list[int]:
+        flags = SKIPPED * bool(seed.skipped) | AUTOPLAY * bool(seed.autoplay)
+        tracks = self.tracks_named(seed)
+        if len(tracks) > 1:
+            about = self.tables.tracks
+            tracks = [max(tracks, key=lambda it: (about["reach"][it], about["tiebreak"][it]))]
+        if tracks:
+            return [tracks[0] | flags]
+        artist = self._artist_of(seed, "recent")
+        if seed.skipped:
+            return []
+        if seed.track_id is None and not seed.title and artist != NONE:
+            hits = self.state.catalogue.tracks_of(artist)[:HITS_FOR_ARTIST]
+            return [track | flags | STAND_IN for track in reversed(hits)]
+        key = (seed.artist, seed.title) if seed.track_id is None else str(seed.track_id)
+        track = NONE - 1 - unknown.setdefault(key, len(unknown))
+        return [track & 0xFFFFFFFF | flags | (artist + 1) << ARTIST_SHIFT]
+
+    def _artist_of(self, name: TrackName, field: str) -> int:
+        if name.artist:
+            return self.state.catalogue.artist_ids.get(fold(name.artist), NONE)
+        if name.track_id is None:
+            raise InvalidRequest(f"each item of {field} needs a track_id or an artist")
+        return NONE
+
+    def _ban(self, tracks: Sequence[int]) -> None:
+        self.query.banned[list(tracks)] = self.query.asked["number"]
+
+    def _restrict(self, request: Request) -> None:
+        query = self.query
+        tracks: list[int] = []
+        for name in request.exclude or ():
+            if isinstance(name, TrackName) and name.track_id is None:
+                artist = self._artist_of(name, "exclude")
+                if artist != NONE and not name.title:
+                    query.asked["bans_artists"] = True
+                    query.banned_artists[artist] = query.asked["number"]
+            tracks += self.tracks_named(name)
+        self._ban(tracks)
+        if request.region:
+            region, sets = fold(request.region), self.state.catalogue.region_sets
+            query.extend("regions", len(sets))
+            query.regions_allowed[:] = [region in regions for regions in sets]
+            query.asked["regional"] = True

@@ -1,0 +1,151 @@
+"""The one engine behind serving, embedding, replay and training."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+from scoring.browse import Browser
+from scoring.context import Context
+from scoring.fallbacks import pad
+from scoring.model import Model
+from scoring.models import MODELS
+from scoring.query import close
+from scoring.settings import EngineSettings
+from state import snapshot
+from state.batch import Batch, batch_of
+from state.digest import digest
+from state.errors import SettingsChanged
+from state.export import export
+from state.ingest import refresh_earliest
+from state.snapshot import Block, Snapshot
+from state.state import Applied, State
+from topics.errors import InvalidRequest
+from topics.messages import Forget, Play, Track
+from topics.requests import Recommendation, Reply, Request
+from topics.stats import Profile, Stats
+
+__all__ = ["Applied", "Engine"]
+
+DEFAULT_LENGTH = 20
+DEFAULT_MODEL = "hybrid"
+_DEFAULTS = EngineSettings()
+
+
+class Engine:
+    """A deterministic function of the log. It has no clock, and is for one thread at a time."""
+
+    def __init__(self, settings: EngineSettings = _DEFAULTS, state: State | None = None) -> None:
+        self.state = state or State(settings.tables)
+        self._browser = Browser(self.state)
+        self.context = Context(self.state, settings)
+        self._tracks, self._scores = self.context.query.tracks.data, self.context.query.scores.data
+        self.settings = settings
+
+    @property
+    def settings(self) -> EngineSettings:
+        return self.context.settings
+
+    @settings.setter
+    def settings(self, settings: EngineSettings) -> None:
+        stored = self.state.settings
+        if settings.tables != stored:
+            changes = ", ".join(
+                f"{name} = {getattr(stored, name)}, not {getattr(settings.tables, name)}"
+                for name in stored.__struct_fields__
+                if getattr(stored, name) != getattr(settings.tables, name)
+            )
+            raise SettingsChanged(
+                f"the tables were built with {changes}: change it back, or run `segue rebuild`"
+            )
+        self.context.settings = settings
+        # The default model is made now, so that a bad file of weights fails at once.
+        self._models = {DEFAULT_MODEL: MODELS[DEFAULT_MODEL](self.context)}
+
+    @classmethod
+    def restore(cls, settings: EngineSettings, blocks: Iterable[Block]) -> Self:
+        return cls(settings, snapshot.restore(blocks))
+
+    @classmethod
+    def rebuild(cls, settings: EngineSettings, blocks: Iterable[Block]) -> Self:
+        """Derive every table again from the facts in a snapshot."""
+        engine = cls(settings)
+        for batch in export(snapshot.restore(blocks)):
+            engine.apply(batch)
+        return engine
+
+    def apply(self, batch: Batch) -> Applied:
+        applied = self.state.apply(batch)
+        self.context.grow()
+        return applied
+
+    def recommend(self, request: Request) -> Reply:
+        context, wanted = self.context, request.n or DEFAULT_LENGTH
+        name = request.model or DEFAULT_MODEL
+        model = self._models.get(name) or self.model(name)
+        if request.weights and not model.takes_weights:
+            raise InvalidRequest(f"weights are for the paper model, not for {name}")
+        context.open(request, wanted)
+        model.propose(request)
+        found = close(context.query)
+        reasons = model.reasons(self._tracks[:found].tolist()) if request.explain else None
+        if found < wanted and context.settings.padding:
+            padding = pad(context, found, wanted)
+            found += len(padding)
+            if reasons is not None:
+                reasons += [[reason] for reason in padding]
+        details: list[Any] = self.state.catalogue.details
+        tracks = [
+            Recommendation(score, *details[track])
+            for track, score in zip(self._tracks[:found], self._scores[:found], strict=False)
+        ]
+        for track, why in zip(tracks, reasons, strict=True) if reasons else ():
+            track.reasons = why
+        return Reply(request.id, tracks)
+
+    def model(self, name: str) -> Model:
+        if name not in self._models:
+            if name not in MODELS:
+                raise InvalidRequest(f"model must be one of {', '.join(MODELS)}")
+            self._models[name] = MODELS[name](self.context)
+        return self._models[name]
+
+    def warm(self) -> None:
+        """Compile or load every kernel, by using each on a scratch engine."""
+        engine = Engine()
+        plays = [
+            Play(user=user, played_at=200 * at, track_id=str(at), artist=str(at // 2))
+            for user in "ab"
+            for at in range(6)
+        ]
+        engine.apply(batch_of([*plays, Track(track_id="0", tags=["tag"])]))
+        for model in MODELS:
+            for mode in ("next", "radio"):
+                engine.recommend(Request(user="a", model=model, mode=mode, explain=True))
+        engine.apply([Forget(user="b")])
+        refresh_earliest(engine.state.tables)
+        with engine.snapshot() as blocks:
+            snapshot.restore(blocks)
+
+    def stats(self) -> Stats:
+        return self.state.stats()
+
+    def digest(self) -> str:
+        return digest(self.state)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.state)
+
+    def export(self) -> Iterator[Batch]:
+        return export(self.state)
+
+    def search(self, text: str, n: int = 10) -> list[Recommendation]:
+        return self._browser.search(text, n)
+
+    def find(self, artist: str, title: str | None = None) -> list[str]:
+        """The ids of the tracks of that name or, with no title, of that artist."""
+        return self._browser.find(artist, title)
+
+    def listeners(self, prefix: str = "", n: int = 50) -> list[str]:
+        return self._browser.listeners(prefix, n)
+
+    def profile(self, user: str) -> Profile | None:
+        return self._browser.profile(user)

@@ -1,0 +1,1 @@
+"""The signals of the papers, and their baselines."""

@@ -1,0 +1,150 @@
+"""The state at one moment, as blocks of bytes, while plays go on changing it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
+from operator import attrgetter
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from state import rows
+from state.batch import Mention
+from state.catalogue import Details
+from state.settings import TableSettings
+from state.state import State
+from state.table import HEAD, Rows
+from state.tables import Tables
+from topics.messages import PlayingNow, Tagging, Track
+
+Block = tuple[str, bytes]
+
+BLOCK_BYTES = 256 * 1024
+_NAMES_IN_BLOCK = 2000
+# The Python part of the state: where each list or dict is, and the type of its items.
+_NAMES: dict[str, Any] = {
+    "catalogue.mentions": Mention | None,
+    "catalogue.details": Details | None,
+    "catalogue.artists": str | None,
+    "catalogue.region_sets": tuple[tuple[str, ...], int],
+    "catalogue.declarations": tuple[str, Track],
+    "catalogue.taggings": tuple[str, Tagging],
+    "catalogue.tagsets.ids": tuple[str, int],
+    "catalogue.tagsets.tag_ids": tuple[str, int],
+    "people.names": str | None,
+    "people.playlist_owners": tuple[str, int],
+    "people.follows": tuple[str, frozenset[str]],
+    "people.playing_now": tuple[str, PlayingNow],
+    "people.sources": tuple[str, int],
+}
+
+
+class _Header(msgspec.Struct):
+    settings: TableSettings
+    lengths: dict[str, int]
+
+
+class Snapshot:
+    """Columns are copied at once. A row is copied only when a play is about to change it."""
+
+    def __init__(self, state: State) -> None:
+        self._state, tables = state, state.tables
+        self._header = _Header(state.settings, {kind: tables.length(kind) for kind in tables.kinds})
+        self._names = {name: attrgetter(name)(state).copy() for name in _NAMES}
+        self._arrays: dict[str, np.ndarray] = {}
+        for name, field in tables.fields.items():
+            array = tables.buffers[name][: tables.length(field.per)]
+            if isinstance(field, Rows):
+                self._arrays[name] = np.empty(len(array), HEAD)
+                rows.share(array, self._arrays[name])
+            else:
+                self._arrays[name] = array.view(np.uint8).copy()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        arrays, self._arrays = self._arrays, {}
+        for name, frozen in arrays.items():
+            if frozen.dtype == HEAD:
+                rows.unshare(self._state.tables.buffers[name], frozen)
+
+    def __iter__(self) -> Iterator[Block]:
+        for name, blocks in self._parts():
+            for number, block in enumerate(blocks):
+                yield f"{name}/{number}", block
+                if not self._arrays:
+                    raise ValueError("the snapshot is closed")
+
+    def _parts(self) -> Iterator[tuple[str, Iterable[bytes]]]:
+        yield "header", [msgspec.msgpack.encode(self._header)]
+        for name, values in self._names.items():
+            yield name, _name_blocks(iter(values.items() if isinstance(values, dict) else values))
+        for name, array in self._arrays.items():
+            if array.dtype == HEAD:
+                yield f"{name}:sizes", _array_blocks(array["size"].copy().view(np.uint8))
+                yield name, _row_blocks(array, Tables.fields[name].item.itemsize)
+            else:
+                yield name, _array_blocks(array)
+
+
+def _name_blocks(values: Iterator[object]) -> Iterator[bytes]:
+    while some := list(islice(values, _NAMES_IN_BLOCK)):
+        yield msgspec.msgpack.encode(some)
+
+
+def _array_blocks(array: np.ndarray) -> Iterator[bytes]:
+    for start in range(0, len(array), BLOCK_BYTES):
+        yield array[start : start + BLOCK_BYTES].tobytes()
+
+
+def _row_blocks(heads: np.ndarray, itemsize: int) -> Iterator[bytes]:
+    buffer, row, offset = np.empty(BLOCK_BYTES, np.uint8), 0, 0
+    while row < len(heads):
+        address = buffer.ctypes.data
+        row, offset, size = rows.transfer(heads, itemsize, row, offset, address, len(buffer), False)
+        if size:
+            yield buffer[:size].tobytes()
+
+
+def restore(blocks: Iterable[Block]) -> State:
+    """The state that a snapshot's blocks hold, with the settings that it had."""
+    blocks = iter(blocks)
+    header = msgspec.msgpack.decode(next(blocks)[1], type=_Header)
+    state = State(header.settings)
+    for kind, length in header.lengths.items():
+        state.tables.extend(kind, length)
+    for name, group in groupby(blocks, lambda block: block[0].rpartition("/")[0]):
+        values = (value for _, value in group)
+        if name in _NAMES:
+            target, decoder = attrgetter(name)(state), msgspec.msgpack.Decoder(list[_NAMES[name]])  # type: ignore[valid-type]
+            for value in values:
+                (target.update if isinstance(target, dict) else target.extend)(
+                    decoder.decode(value)
+                )
+        else:
+            _restore_field(state.tables, name, values)
+    state.catalogue.reindex()
+    state.people.reindex()
+    return state
+
+
+def _restore_field(tables: Tables, key: str, values: Iterable[bytes]) -> None:
+    name, _, part = key.partition(":")
+    field = tables.fields[name]
+    array = tables.buffers[name][: tables.length(field.per)]
+    if part == "sizes":
+        array["size"] = np.frombuffer(b"".join(values), np.int32)
+        rows.allocate(array, field.item.itemsize)
+    elif isinstance(field, Rows):
+        row = offset = 0
+        for value in values:
+            address, size = np.frombuffer(value, np.uint8).ctypes.data, len(value)
+            row, offset, _ = rows.transfer(
+                array, field.item.itemsize, row, offset, address, size, True
+            )
+    else:
+        array.view(np.uint8)[:] = np.frombuffer(b"".join(values), np.uint8)

@@ -1,0 +1,131 @@
+"""How each report of a user counts, given the reports around it.
+
+`revise` is the one routine behind new, late, corrected and deleted plays and a changed artist.
+"""
+
+import numpy as np
+
+from state.kernel import routine
+from state.machine import int64, prefetch
+from state.rows import Array, Record, edit
+from state.sessions import first_at, regroup
+from state.tables import ECHO, LISTED, LISTEN, NONE, RESEND, SKIP, SPAN, UNTIMED, Tables
+from state.tallies import tally_track
+
+SAME_SOURCE_SECONDS = 5
+OTHER_SOURCE_SECONDS = 90
+# A duplicate is looked for among this many earlier reports.
+DUPLICATE_SEARCH = 128
+BULK_REPORTS = 5
+# Before this time, in 2001, plays a second apart are row numbers too.
+ROW_NUMBERS_END = 1_000_000_000
+
+
+@routine
+def artist_key(track: int, artist: int) -> int:
+    """The artist or, for a track with none, a number below NONE that only this track has."""
+    return artist if artist != NONE else NONE - 1 - track
+
+
+@routine
+def _stamped_in_bulk(timeline: Array, place: int) -> bool:
+    step = 1 if timeline[place].time < ROW_NUMBERS_END else 0
+    together = 1
+    for direction in (-1, 1):
+        other, time = place + direction, int64(timeline[place].time)
+        while 0 <= other < len(timeline) and together < BULK_REPORTS:
+            if abs(timeline[other].time - time) > step:
+                break
+            if timeline[other].nature == LISTEN:
+                together, time = together + 1, int64(timeline[other].time)
+            other += direction
+    return together >= BULK_REPORTS
+
+
+@routine
+def _classify(timeline: Array, reports: Array, place: int) -> int:
+    moment, source = timeline[place], reports[place].source
+    if moment.nature != LISTEN and moment.nature != SKIP:
+        return moment.nature
+    if moment.nature == LISTEN and reports[place].label == 0 and _stamped_in_bulk(timeline, place):
+        return UNTIMED
+    time, matched, counts_as = int64(moment.time), 0, int64(moment.nature)
+    for earlier in range(place - 1, max(-1, place - 1 - DUPLICATE_SEARCH), -1):
+        other = timeline[earlier]
+        if time - other.time > OTHER_SOURCE_SECONDS:
+            break
+        if other.track != moment.track or other.nature != moment.nature:
+            continue
+        if other.counted_as == RESEND:
+            continue
+        if reports[earlier].source == source:
+            if time - other.time <= SAME_SOURCE_SECONDS:
+                return RESEND
+            matched += other.counted_as == ECHO
+        elif other.counted_as != ECHO:
+            # One to one: each later echo from this source has taken one such play.
+            if matched == 0:
+                counts_as = ECHO
+            matched -= 1
+    return counts_as
+
+
+@routine
+def _count_report(tables: Tables, user: int, moment: Record, counted_as: int, sign: int) -> None:
+    tally_track(tables, user, moment, counted_as, sign)
+    if counted_as == LISTEN or counted_as == SKIP or counted_as == UNTIMED:
+        totals = tables.totals
+        totals.plays += sign
+        totals.skips += sign * (counted_as == SKIP)
+        totals.untimed += sign * (counted_as == UNTIMED)
+        tables.users[user].plays += sign
+
+
+@routine
+def _regroup_each_label(tables: Tables, user: int, changed: Array) -> None:
+    timeline, reports = tables.timeline[user], tables.reports[user]
+    spans, labels = np.empty(len(changed), SPAN), 0
+    span_of_label = np.zeros(2 * len(changed), np.int32)  # a hash table of places plus one
+    span = NONE
+    for place in changed:
+        label = reports[place].label
+        if span == NONE or spans[span].label != label:
+            slot = label % len(span_of_label)
+            while span_of_label[slot] and spans[span_of_label[slot] - 1].label != label:
+                slot = (slot + 1) % len(span_of_label)
+            if not span_of_label[slot]:
+                spans[labels].label, spans[labels].start = label, timeline[place].time
+                labels += 1
+                span_of_label[slot] = labels
+            span = span_of_label[slot] - 1
+        spans[span].end = timeline[place].time
+    for stretch in spans[:labels]:
+        regroup(tables, user, stretch.label, stretch.start, stretch.end)
+
+
+@routine
+def revise(tables: Tables, user: int, low: int, high: int) -> None:
+    """Retract and reapply whatever changes to a user's reports between two times affect."""
+    timeline, reports = edit(tables.timeline, user), tables.reports[user]
+    artists = edit(tables.timeline_artists, user)
+    place = first_at(timeline, low - BULK_REPORTS)
+    changed, changes = np.empty(len(timeline) - place, np.int64), 0
+    until = high + OTHER_SOURCE_SECONDS
+    while place < len(timeline) and timeline[place].time <= until:
+        prefetch(tables.tracks, timeline[min(place + 8, len(timeline) - 1)].track)
+        moment, counted_as = timeline[place], _classify(timeline, reports, place)
+        before = moment.counted_as
+        if counted_as != before:
+            moment.counted_as = counted_as
+            _count_report(tables, user, moment, before, -1)
+            _count_report(tables, user, moment, counted_as, 1)
+            until = max(until, moment.time + OTHER_SOURCE_SECONDS)
+        key = NONE
+        if counted_as == LISTEN or counted_as == LISTED:
+            key = artist_key(moment.track, tables.tracks[moment.track].artist)
+        if key != artists[place]:
+            artists[place] = key
+            changed[changes] = place
+            changes += 1
+        place += 1
+    _regroup_each_label(tables, user, changed[:changes])
