@@ -72,6 +72,14 @@ def locked(folder: Path, shared: bool = False) -> Iterator[None]:
         os.close(descriptor)
 
 
+def is_being_written(folder: Path) -> bool:
+    try:
+        with locked(folder, shared=True):
+            return False
+    except FolderInUse:
+        return True
+
+
 def database_in(folder: Path) -> Path:
     """Where RocksDB's files are, once their format is known to be ours."""
     try:

@@ -18,6 +18,7 @@ Token = Annotated[
 ]
 Config = Annotated[Path | None, Option("--config", metavar="FILE", help="Settings, in TOML.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Force = Annotated[bool, Option("--force", help="Replace the file if it exists.")]
 
 Files = Annotated[
     list[Path], Argument(metavar="FILE...", help="Histories: files, folders or zips.")
@@ -48,3 +49,8 @@ def pairs_of(values: list[str] | None, flag: str) -> dict[str, str]:
     if not all(key and value for key, _, value in pairs):
         raise SegueError(f"{flag} takes pairs such as name=value, with commas between them")
     return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+def refuse_overwrite(path: Path, force: bool) -> None:
+    if path.exists() and not force:
+        raise SegueError(f"{path} already exists. Name a new file, or add --force")

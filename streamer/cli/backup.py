@@ -1,0 +1,19 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from streamer.cli import options
+from streamer.cli.output import plain
+from streamer.cli.targets import open_replica
+
+
+def backup(
+    file: Annotated[Path, Argument(metavar="FILE", help="A new file.")],
+    data: options.Data = None,
+    config: options.Config = None,
+) -> None:
+    """Write a folder's state to a file, also while it is being served."""
+    with open_replica("read", config, data, None, None) as replica:
+        replica.backup(file)
+    print(plain(f"Wrote the backup to {file}."))

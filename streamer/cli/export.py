@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from streamer.cli import options
+from streamer.cli.output import plain
+from streamer.cli.targets import open_replica
+
+
+def export(
+    file: Annotated[Path, Argument(metavar="FILE", help="JSON Lines; gzipped if it ends in .gz.")],
+    data: options.Data = None,
+    url: options.Url = None,
+    token: options.Token = None,
+    force: options.Force = False,
+    config: options.Config = None,
+) -> None:
+    """Write every play and other fact to a file that `import` reads back."""
+    from replay.writing import write_export
+
+    options.refuse_overwrite(file, force)
+    with open_replica("read", config, data, url, token) as replica:
+        count = write_export(file, replica.export())
+    print(plain(f"Wrote {count:,} messages to {file}."))

@@ -1,0 +1,28 @@
+from typing import Annotated
+
+from typer import Option
+
+from streamer.cli import options
+from streamer.cli.output import plain, print_json
+from streamer.cli.targets import open_replica
+
+
+def stats(
+    data: options.Data = None,
+    url: options.Url = None,
+    token: options.Token = None,
+    digest: Annotated[
+        bool, Option(help="The digest reads the whole state, and a worker pauses for that.")
+    ] = True,
+    config: options.Config = None,
+    json: options.Json = False,
+) -> None:
+    """Count what is stored, and print a digest of it."""
+    with open_replica("read", config, data, url, token) as replica:
+        counts = replica.stats(digest)
+    if json:
+        print_json(counts)
+        return
+    for name in counts.__struct_fields__:
+        if (value := getattr(counts, name)) is not None:
+            print(f"{name:<10}{value:,}" if isinstance(value, int) else f"{name:<10}{plain(value)}")

@@ -1,0 +1,64 @@
+"""A data folder that no worker is serving."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from scoring.engine import Applied
+
+from scoring.settings import EngineSettings
+from state.batch import Batch
+from state.store.folder import require_store
+from state.store.steps import finish
+from streamer.cli.targets import Access
+from streamer.cli.targets.interface import Replica
+from streamer.durable import DurableEngine
+from streamer.recommender import IMPORT_BATCH, exported
+from streamer.settings import Settings
+from topics.requests import Recommendation, Reply, Request
+from topics.stats import Stats
+
+
+class Folder(Replica):
+    batch_size = IMPORT_BATCH
+
+    def __init__(self, settings: Settings, access: Access) -> None:
+        if access != "create":
+            require_store(settings.data)
+        self._durable = DurableEngine(
+            settings.data,
+            None if settings.engine == EngineSettings() else settings.engine,
+            None if access == "read" else "direct",
+            read_only=access == "read",
+        )
+        self._engine = self._durable.engine
+
+    def send(self, batch: Batch) -> Applied:
+        applied = self._durable.apply(batch)
+        self._durable.commit()
+        return applied
+
+    def recommend(self, request: Request) -> Reply:
+        return self._engine.recommend(request)
+
+    def stats(self, digest: bool) -> Stats:
+        stats = self._engine.stats()
+        return msgspec.structs.replace(stats, digest=self._engine.digest()) if digest else stats
+
+    def knows(self, artist: str, title: str | None) -> bool:
+        return bool(self._engine.find(artist, title))
+
+    def search(self, text: str, n: int) -> list[Recommendation]:
+        return self._engine.search(text, n)
+
+    def listeners(self, prefix: str, n: int) -> list[str]:
+        return self._engine.listeners(prefix, n)
+
+    def export(self) -> Iterator[bytes]:
+        return exported(self._engine)
+
+    def backup(self, path: Path) -> None:
+        finish(self._durable.backup(path))
+
+    def close(self) -> None:
+        self._durable.close()

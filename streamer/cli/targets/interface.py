@@ -1,0 +1,51 @@
+"""What commands can ask of a target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+
+from scoring.engine import Applied
+
+from state.batch import Batch
+from topics.requests import Recommendation, Reply, Request
+from topics.stats import Stats
+
+
+class Target(ABC):
+    # Rows in each batch of an import.
+    batch_size = 20_000
+
+    @abstractmethod
+    def send(self, batch: Batch) -> Applied | None:
+        """Store a batch durably. Kafka cannot say what it changed."""
+
+    @abstractmethod
+    def recommend(self, request: Request) -> Reply: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Replica(Target):
+    """A target that can also be asked about its state."""
+
+    @abstractmethod
+    def stats(self, digest: bool) -> Stats: ...
+
+    @abstractmethod
+    def knows(self, artist: str, title: str | None) -> bool:
+        """Whether there is a track of this name or, without a title, such an artist."""
+
+    @abstractmethod
+    def search(self, text: str, n: int) -> list[Recommendation]: ...
+
+    @abstractmethod
+    def listeners(self, prefix: str, n: int) -> list[str] | None:
+        """None where the caller may not know."""
+
+    @abstractmethod
+    def export(self) -> Iterator[bytes]:
+        """Every fact, as JSON Lines."""
+
+    @abstractmethod
+    def backup(self, path: Path) -> None: ...

@@ -1,0 +1,169 @@
+"""A running worker, over HTTP."""
+
+import itertools
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from pathlib import Path
+from typing import Self, TypeVar
+from urllib.parse import urlencode, urlsplit
+
+import msgspec
+from msgspec import Struct
+from scoring.engine import Applied
+
+from state.batch import Batch, Plays, pack
+from state.store.folder import is_being_written
+from streamer.cli.output import say
+from streamer.cli.targets.interface import Replica
+from topics.client_errors import Unavailable, error_of
+from topics.errors import SegueError
+from topics.requests import Problem, Recommendation, Reply, Request, to_json
+from topics.stats import Stats
+
+Answer = TypeVar("Answer")
+
+_JSON = "application/json"
+_LARGEST_BATCH = 4_000_000
+_BUSY_SECONDS = 60
+_ANSWER_SECONDS = 600
+
+
+class _Announcement(Struct):
+    url: str
+    token: str
+
+
+class _Receipt(Struct):
+    after: str
+    applied: Applied | None = None
+
+
+class _Found(Struct):
+    tracks: list[Recommendation]
+
+
+class _Listeners(Struct):
+    listeners: list[str]
+
+
+class _Refusal(Struct):
+    error: Problem
+
+
+class _Forbidden(SegueError):
+    pass
+
+
+class Worker(Replica):
+    """It follows no redirect and uses no proxy, so the token goes to this address alone."""
+
+    def __init__(self, url: str, token: str | None) -> None:
+        try:
+            parts = urlsplit(url if "://" in url else f"http://{url}")
+            kind = {"http": HTTPConnection, "https": HTTPSConnection}[parts.scheme]
+            if not parts.hostname or parts.username is not None:
+                raise ValueError
+            port = parts.port or kind.default_port
+            self._connection = kind(parts.hostname, port, timeout=_ANSWER_SECONDS)
+        except (KeyError, ValueError, HTTPException):
+            raise SegueError("--url takes an address such as http://127.0.0.1:8000") from None
+        if token and not (token.isascii() and token.isprintable()):
+            raise SegueError("the token holds characters that no token has")
+        self._url, self._prefix = url, parts.path.rstrip("/")
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+
+    @classmethod
+    def serving(cls, folder: Path) -> Self | None:
+        """The worker that has announced itself in a folder, if it still runs."""
+        try:
+            found = msgspec.json.decode((folder / "worker.json").read_bytes(), type=_Announcement)
+        except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+            return None
+        return cls(found.url, found.token) if is_being_written(folder) else None
+
+    def send(self, batch: Batch) -> Applied | None:
+        body = pack(batch)
+        if len(body) > _LARGEST_BATCH and (halves := _halves(batch)):
+            first, second = map(self.send, halves)
+            return first + second if first and second else None
+        return self._ask("/v1/import", _Receipt, body, "application/vnd.msgpack").applied
+
+    def recommend(self, request: Request) -> Reply:
+        return self._ask("/v1/recommendations", Reply, to_json(request))
+
+    def stats(self, digest: bool) -> Stats:
+        return self._ask("/v1/stats" + "?digest=1" * digest, Stats)
+
+    def knows(self, artist: str, title: str | None) -> bool:
+        return bool(self._tracks(artist=artist, title=title or "", n=1))
+
+    def search(self, text: str, n: int) -> list[Recommendation]:
+        return self._tracks(q=text, n=n)
+
+    def _tracks(self, **query: object) -> list[Recommendation]:
+        return self._ask(f"/v1/search?{urlencode(query)}", _Found).tracks
+
+    def listeners(self, prefix: str, n: int) -> list[str] | None:
+        query = urlencode({"prefix": prefix, "n": n})
+        try:
+            return self._ask(f"/v1/listeners?{query}", _Listeners).listeners
+        except _Forbidden:
+            return None
+
+    def export(self) -> Iterator[bytes]:
+        with self._call("/v1/export") as response:
+            while block := response.read(1 << 20):
+                yield block
+
+    def backup(self, path: Path) -> None:
+        self._ask("/v1/backup", dict, to_json({"path": str(path.absolute())}))
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _ask(
+        self, path: str, kind: type[Answer], body: bytes | None = None, media: str = _JSON
+    ) -> Answer:
+        with self._call(path, body, media) as response:
+            return msgspec.json.decode(response.read(), type=kind)
+
+    @contextmanager
+    def _call(
+        self, path: str, body: bytes | None = None, media: str = _JSON
+    ) -> Iterator[HTTPResponse]:
+        """A successful response. Every call here is safe to repeat while the worker is busy."""
+        method, headers = "GET" if body is None else "POST", self._headers | {"Content-Type": media}
+        try:
+            for waited in itertools.count():
+                self._connection.request(method, self._prefix + path, body, headers)
+                response = self._connection.getresponse()
+                if response.status == HTTPStatus.OK:
+                    yield response
+                    return
+                problem = msgspec.json.decode(response.read(), type=_Refusal).error
+                if response.status == HTTPStatus.FORBIDDEN:
+                    raise _Forbidden(problem.message)
+                if response.status != HTTPStatus.SERVICE_UNAVAILABLE or waited == _BUSY_SECONDS:
+                    raise error_of(problem)
+                if not waited:
+                    say(f"Waiting for the worker: {problem.message}")
+                time.sleep(1)
+        except msgspec.DecodeError:
+            raise SegueError(
+                f"{self._url} does not answer as Segue does (HTTP {response.status}). Check --url"
+            ) from None
+        except (OSError, HTTPException, UnicodeError) as error:
+            raise Unavailable(f"no answer from a worker at {self._url}: {error}") from None
+        finally:
+            self._connection.close()
+
+
+def _halves(batch: Batch) -> list[Batch]:
+    if len(batch) > 1:
+        return [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
+    if isinstance(plays := batch[0], Plays) and (middle := len(plays) // 2):
+        return [[plays.take(slice(middle))], [plays.take(slice(middle, None))]]
+    return []

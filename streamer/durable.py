@@ -1,0 +1,209 @@
+"""An engine whose state survives the process."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from msgspec import Raw, msgpack
+from scoring.engine import Applied, Engine
+from state.errors import SettingsChanged
+
+from scoring.settings import EngineSettings
+from state.batch import Batch, pack, unpack
+from state.store.backup import write_backup
+from state.store.errors import StoreError, WrongFeed
+from state.store.manifest import Block, Checkpoint, Feed, Manifest
+from state.store.schedule import Schedule
+from state.store.steps import Steps, finish, paced
+from state.store.store import Store
+from topics.errors import SegueError
+from topics.positions import LogPosition
+
+
+class DurableEngine:
+    """An engine and its store, for one thread. Without a folder, nothing is kept.
+
+    With `fed_by` None, any store opens, and direct writes to one that Kafka feeds are refused when
+    they are made. With `settings` None, the tables keep the store's settings. `read_only` and
+    `rebuild` need a store that exists.
+    """
+
+    def __init__(
+        self,
+        folder: Path | None,
+        settings: EngineSettings | None = None,
+        fed_by: Feed | None = None,
+        *,
+        read_only: bool = False,
+        rebuild: bool = False,
+    ) -> None:
+        self._fed_by: Feed = fed_by or "direct"
+        self._read_only = read_only
+        self._queue: list[bytes] = []
+        self._schedule = Schedule()
+        self._job: Steps | None = None
+        self._refusal: str | None = None
+        self._store: Store | None = None
+        self.position: LogPosition | None = None
+        self._applied_position = self.position
+        if folder is None:
+            self.engine = Engine(settings or EngineSettings())
+            return
+        new_tables = None if read_only or rebuild else (settings or EngineSettings()).tables
+        self._store = store = Store(folder, new_tables, read_only)
+        try:
+            if fed_by is not None:
+                self._check_feed()
+            self._load(store, settings or EngineSettings(tables=store.manifest.tables), rebuild)
+        except BaseException:
+            store.close()
+            raise
+
+    def _load(self, store: Store, settings: EngineSettings, rebuild: bool) -> None:
+        manifest = store.manifest
+        if settings.tables != manifest.tables and not rebuild:
+            raise SettingsChanged(
+                f"the tables in {store.folder} were made with {manifest.tables}."
+                " Use those settings, or run `segue rebuild` with the new ones"
+            )
+        load = Engine.rebuild if rebuild else Engine.restore
+        has_tables = manifest.checkpoint.blocks > 0
+        self.engine = load(settings, store.blocks()) if has_tables else Engine(settings)
+        for packed in store.journal():
+            self.engine.apply(batch := unpack(packed))
+            self._schedule.note(batch, len(packed))
+        self.position = msgpack.decode(manifest.position, type=LogPosition | None)
+        self._applied_position = self.position
+        if not self._read_only:
+            finish(self.checkpoint() if rebuild else store.tidy())
+
+    def _check_feed(self) -> None:
+        if self._store is None or self._store.manifest.fed_by in (None, self._fed_by):
+            return
+        if self._fed_by == "direct":
+            raise WrongFeed(
+                f"Kafka feeds {self._store.folder}, so it takes facts only from the log."
+                " Use --broker, or another folder"
+            )
+        raise WrongFeed(
+            f"{self._store.folder} holds plays that did not come from Kafka. Use another folder,"
+            " and move the plays with `segue export` and `segue import --broker`"
+        )
+
+    def check_open(self) -> None:
+        if self._refusal is not None:
+            raise StoreError(self._refusal)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """After a write that broke off, memory may differ from the journal and is never saved."""
+        self.check_open()
+        try:
+            yield
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            cause = str(error) if isinstance(error, SegueError) else repr(error)
+            self._refusal = f"an earlier write failed, so the store must be opened again: {cause}"
+            raise
+
+    def apply(self, batch: Batch, position: LogPosition | None = None) -> Applied:
+        """Apply a batch in memory, and queue it for the next `commit`."""
+        if self._read_only:
+            raise StoreError("the store was opened read-only")
+        self._check_feed()
+        with self._writing():
+            if self._store is not None and batch:
+                self._queue.append(pack(batch))
+                self._schedule.note(batch, len(self._queue[-1]))
+            self._applied_position = position or self._applied_position
+            return self.engine.apply(batch)
+
+    def commit(self) -> None:
+        """Make what was applied durable, atomically with its position."""
+        with self._writing():
+            moved = self._applied_position != self.position
+            if self._store is not None and (self._queue or moved):
+                self._store.append(
+                    self._queue, self._fed_by, msgpack.encode(self._applied_position)
+                )
+                self._queue.clear()
+            self.position = self._applied_position
+
+    @property
+    def checkpoint_age(self) -> float:
+        """Seconds since the state that the checkpoint holds, or since the store was made."""
+        if self._store is None:
+            return 0.0
+        return max(0.0, time.time() - self._store.manifest.checkpoint.written_at)
+
+    @property
+    def erasure_pending(self) -> bool:
+        """Whether the folder still holds a forgotten user, until the next checkpoint."""
+        return self._schedule.forgets > 0
+
+    def checkpoint_due(self) -> bool:
+        if self._store is None or self._read_only or self._job is not None:
+            return False
+        return self._schedule.is_due(self._store.manifest.checkpoint.size, self.checkpoint_age)
+
+    def checkpoint(self) -> Steps:
+        """Write the state in steps of about 1 ms. `apply` and `commit` may run between them."""
+        if self._store is not None:
+            yield from self._in_turn(self._checkpoint_steps(self._store))
+
+    def _checkpoint_steps(self, store: Store) -> Steps:
+        def snapshot() -> AbstractContextManager[Iterable[Block]]:
+            self.commit()
+            self._schedule.begin()
+            return self.engine.snapshot()
+
+        with self._writing():
+            yield from store.checkpoint(snapshot, self.engine.settings.tables)
+        self._schedule.end()
+
+    def backup(self, path: Path) -> Steps:
+        """Write the state to a new file, in steps like a checkpoint's."""
+        return self._in_turn(self._backup_steps(Path(path)))
+
+    def _backup_steps(self, path: Path) -> Steps:
+        self.commit()
+        manifest = Manifest(
+            tables=self.engine.settings.tables,
+            checkpoint=Checkpoint(written_at=time.time()),
+            fed_by=self._store.manifest.fed_by if self._store else self._fed_by,
+            position=Raw(msgpack.encode(self.position)),
+        )
+        with self.engine.snapshot() as blocks:
+            yield from write_backup(path, manifest, blocks)
+
+    def _in_turn(self, steps: Steps) -> Steps:
+        """The engine gives one snapshot at a time."""
+        while self._job is not None:
+            yield
+        self.check_open()
+        self._job = job = paced(steps)
+        try:
+            for _ in job:
+                yield
+                self.check_open()
+        finally:
+            job.close()
+            if self._job is job:
+                self._job = None
+
+    def close(self) -> None:
+        """Commit, checkpoint if the journal holds anything, and free the folder."""
+        try:
+            if self._job is not None:
+                self._job.close()
+                self._job = None
+            if self._refusal is None and not self._read_only:
+                self.commit()
+                if self._schedule.tail:
+                    finish(self.checkpoint())
+        finally:
+            self._refusal = "the store is closed"
+            if self._store is not None:
+                self._store.close()

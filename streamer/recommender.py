@@ -1,0 +1,176 @@
+"""Segue in a Python process."""
+
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+from scoring.engine import Applied, Engine
+
+from replay.writing import json_lines, write_export
+from scoring.settings import EngineSettings
+from state.batch import Batch, batch_of, messages_of
+from state.store.steps import finish
+from streamer.durable import DurableEngine
+from streamer.settings import InvalidSettings
+from topics.errors import InvalidMessage
+from topics.requests import Recommendation, Reply
+from topics.stats import Profile, Stats
+from topics.validation import check_message, check_request
+
+if TYPE_CHECKING:
+    from streamer.importing import ImportSummary
+
+StrPath = str | PathLike[str]
+
+IMPORT_BATCH = 500_000
+
+
+class Recommender:
+    """A recommender in memory or, given a folder, one that keeps its state there.
+
+    Threads may share it: their calls take turns. After `close`, every call raises StoreError.
+
+    >>> with Recommender() as recommender:
+    ...     applied = recommender.add(
+    ...         {"user": "ana", "played_at": 1700000000 + 200 * i, "track_id": track}
+    ...         for i, track in enumerate(["intro", "single", "closer"])
+    ...     )
+    ...     reply = recommender.recommend(recent=["intro"], model="knn")
+    >>> applied.plays, sorted(track.track_id for track in reply.tracks)
+    (3, ['closer', 'single'])
+    """
+
+    def __init__(
+        self,
+        folder: StrPath | None = None,
+        settings: EngineSettings | Mapping[str, Any] | None = None,
+        *,
+        read_only: bool = False,
+    ) -> None:
+        """`settings` may be a dict like the TOML file's [engine] table."""
+        if isinstance(settings, Mapping):
+            try:
+                settings = msgspec.convert(settings, EngineSettings)
+            except msgspec.ValidationError as problem:
+                raise InvalidSettings(f"Invalid setting: {problem}") from None
+        path = None if folder is None else Path(folder).expanduser()
+        self._durable = DurableEngine(path, settings, read_only=read_only)
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Checkpoint, and free the folder. Without it nothing is lost, but opening is slower."""
+        with self._lock:
+            self._durable.close()
+
+    def recommend(self, **fields: Any) -> Reply:
+        """Answer a request, whose fields are the keywords."""
+        request = check_request(fields, time.time())
+        with self._lock:
+            self._durable.check_open()
+            return self._durable.engine.recommend(request)
+
+    def add(self, messages: Iterable[dict[str, Any]] | dict[str, Any]) -> Applied:
+        """Store plays and other messages, durably. If one is invalid, none is stored."""
+        now, checked = time.time(), []
+        for index, message in enumerate([messages] if isinstance(messages, dict) else messages):
+            try:
+                checked.append(check_message(message, now))
+            except InvalidMessage as problem:
+                raise InvalidMessage(f"message {index}: {problem}") from None
+        with self._lock:
+            applied = self._store(batch_of(checked))
+            self._checkpoint_if_due()
+        return applied
+
+    def import_files(
+        self,
+        paths: Iterable[StrPath] | StrPath,
+        user: str | None = None,
+        timezone: str | None = None,
+        *,
+        columns: Mapping[str, str] | None = None,
+        library: bool = False,
+        day_first: bool | None = None,
+    ) -> "ImportSummary":
+        """Import histories, playlists or tags, as `segue import` does."""
+        from replay.reading import ReadOptions, read_history
+        from streamer.importing import import_history
+
+        self._durable.check_open()
+        options = ReadOptions(user, timezone, dict(columns or {}), library, day_first)
+        files = [paths] if isinstance(paths, str | PathLike) else list(paths)
+        history = read_history(files, options, time.time())
+        with self._lock:
+            summary = import_history(history, self._store, IMPORT_BATCH)
+            self._checkpoint_if_due()
+        return summary
+
+    def _store(self, batch: Batch) -> Applied:
+        applied = self._durable.apply(batch)
+        self._durable.commit()
+        return applied
+
+    def _checkpoint_if_due(self) -> None:
+        # No timer runs here, so an erasure cannot be left for later.
+        if self._durable.erasure_pending or self._durable.checkpoint_due():
+            finish(self._durable.checkpoint())
+
+    def forget(self, user: str | int) -> bool:
+        """Erase a user from memory and from the folder. False if there was no such user."""
+        return self.add({"type": "forget", "user": user}).forgotten > 0
+
+    @contextmanager
+    def _engine(self) -> Iterator[Engine]:
+        with self._lock:
+            self._durable.check_open()
+            yield self._durable.engine
+
+    @property
+    def settings(self) -> EngineSettings:
+        return self._durable.engine.settings
+
+    def stats(self, digest: bool = False) -> Stats:
+        """Counts, and on request a digest that is equal for equal states. That reads them whole."""
+        with self._engine() as engine:
+            stats = engine.stats()
+            return msgspec.structs.replace(stats, digest=engine.digest()) if digest else stats
+
+    def search(self, text: str, n: int = 10) -> list[Recommendation]:
+        """Near matches by artist and title, best first."""
+        with self._engine() as engine:
+            return engine.search(text, n)
+
+    def listeners(self, prefix: str = "", n: int = 50) -> list[str]:
+        with self._engine() as engine:
+            return engine.listeners(prefix, n)
+
+    def profile(self, user: str | int) -> Profile | None:
+        """A listener's count of plays, top artists and recent tracks."""
+        with self._engine() as engine:
+            return engine.profile(str(user))
+
+    def export(self, path: StrPath) -> int:
+        """Write every fact to a file that `import_files` reads back, and return how many."""
+        with self._engine() as engine:
+            return write_export(Path(path), exported(engine))
+
+    def backup(self, path: StrPath) -> None:
+        """Write the whole state to a new file, for `segue restore`."""
+        with self._lock:
+            finish(self._durable.backup(Path(path)))
+
+
+def exported(engine: Engine) -> Iterator[bytes]:
+    """An engine's facts as JSON Lines."""
+    return json_lines(message for batch in engine.export() for message in messages_of(batch))
