@@ -46,7 +46,7 @@ class DurableEngine:
         self._refusal: str | None = None
         self._store: Store | None = None
         self.position: LogPosition | None = None
-        self._applied_position = self.position
+        self._applied_position: LogPosition | None = None
         if folder is None:
             self.engine = Engine(settings or EngineSettings())
             return

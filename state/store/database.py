@@ -16,6 +16,7 @@ from rocksdict import (
 )
 
 DEFAULT = "default"
+COMPRESSION = DBCompressionType.lz4()
 _MB = 1 << 20
 
 
@@ -26,7 +27,7 @@ def _options(family: str = DEFAULT) -> Options:
     options.set_wal_recovery_mode(DBRecoveryMode.tolerate_corrupted_tail_records())
     # A generation is written once in key order, read once, and dropped whole.
     options.set_disable_auto_compactions(family != DEFAULT)
-    options.set_compression_type(DBCompressionType.lz4())
+    options.set_compression_type(COMPRESSION)
     table = BlockBasedOptions()
     table.disable_cache()
     options.set_block_based_table_factory(table)

@@ -20,6 +20,7 @@ def forget(
     config: options.Config = None,
 ) -> None:
     """Erase a listener and all their history."""
+    from state.batch import batch_of
     from streamer.settings import load_settings
     from streamer.tokens import TokenFile
     from topics.validation import check_message
@@ -28,7 +29,7 @@ def forget(
     if not yes and sys.stdin.isatty():
         confirm(f"Erase {plain(user)}? This cannot be undone.", abort=True, err=True)
     with open_target("write", config, data, url, token, broker) as target:
-        applied = target.send([message])
+        applied = target.send(batch_of([message]))
     revoked = []
     if url is None and broker is None:
         tokens = TokenFile.of(load_settings(config, data=data))

@@ -25,6 +25,7 @@ from topics.stats import Stats
 
 Answer = TypeVar("Answer")
 
+_SCHEMES: dict[str, type[HTTPConnection]] = {"http": HTTPConnection, "https": HTTPSConnection}
 _JSON = "application/json"
 _LARGEST_BATCH = 4_000_000
 _BUSY_SECONDS = 60
@@ -63,11 +64,9 @@ class Worker(Replica):
     def __init__(self, url: str, token: str | None) -> None:
         try:
             parts = urlsplit(url if "://" in url else f"http://{url}")
-            kind = {"http": HTTPConnection, "https": HTTPSConnection}[parts.scheme]
-            if not parts.hostname or parts.username is not None:
+            if not parts.hostname or parts.port == 0 or parts.username is not None:
                 raise ValueError
-            port = parts.port or kind.default_port
-            self._connection = kind(parts.hostname, port, timeout=_ANSWER_SECONDS)
+            self._connection = _SCHEMES[parts.scheme](parts.netloc, timeout=_ANSWER_SECONDS)
         except (KeyError, ValueError, HTTPException):
             raise SegueError("--url takes an address such as http://127.0.0.1:8000") from None
         if token and not (token.isascii() and token.isprintable()):
