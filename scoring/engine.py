@@ -17,11 +17,11 @@ from state.errors import SettingsChanged
 from state.export import export
 from state.ingest import refresh_earliest
 from state.snapshot import Block, Snapshot
-from state.state import Applied, State
+from state.state import State
 from topics.errors import InvalidRequest
 from topics.messages import Forget, Play, Track
 from topics.requests import Recommendation, Reply, Request
-from topics.stats import Profile, Stats
+from topics.stats import Applied, Profile, Stats
 
 __all__ = ["Applied", "Engine"]
 

@@ -1,10 +1,8 @@
 """Everything that the log has taught, and how each message changes it."""
 
-import operator
 import weakref
 
 import numpy as np
-from msgspec import Struct, structs
 
 from state import reports
 from state.batch import ABSENT, Batch, Plays, blank_rows, mention_of
@@ -15,20 +13,7 @@ from state.people import People, label_of, playlist_label
 from state.settings import TableSettings
 from state.tables import NONE, Tables
 from topics.messages import Fact, Follow, Forget, PlayingNow, Playlist, Tagging, Track, Unfollow
-from topics.stats import Stats
-
-
-class Applied(Struct, frozen=True):
-    """What a batch changed. `untimed` plays are among `plays`, and are in no session."""
-
-    plays: int = 0
-    duplicates: int = 0
-    untimed: int = 0
-    facts: int = 0
-    forgotten: int = 0
-
-    def __add__(self, other: "Applied") -> "Applied":
-        return Applied(*map(operator.add, structs.astuple(self), structs.astuple(other)))
+from topics.stats import Applied, Stats
 
 
 class State:

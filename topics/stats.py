@@ -1,6 +1,8 @@
 """What a store says of itself and of a listener."""
 
-from msgspec import Struct
+import operator
+
+from msgspec import Struct, structs
 
 from topics.requests import Recommendation
 
@@ -23,3 +25,16 @@ class Profile(Struct):
     plays: int
     top_artists: list[tuple[str, int]]
     recent: list[Recommendation]
+
+
+class Applied(Struct, frozen=True):
+    """What a batch changed. `untimed` plays are among `plays`, and are in no session."""
+
+    plays: int = 0
+    duplicates: int = 0
+    untimed: int = 0
+    facts: int = 0
+    forgotten: int = 0
+
+    def __add__(self, other: "Applied") -> "Applied":
+        return Applied(*map(operator.add, structs.astuple(self), structs.astuple(other)))
