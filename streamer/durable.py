@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from msgspec import Raw, msgpack
-from scoring.engine import Applied, Engine
-from state.errors import SettingsChanged
 
+from scoring.engine import Applied, Engine
 from scoring.settings import EngineSettings
 from state.batch import Batch, pack, unpack
+from state.errors import SettingsChanged
 from state.store.backup import write_backup
 from state.store.errors import StoreError, WrongFeed
 from state.store.manifest import Block, Checkpoint, Feed, Manifest

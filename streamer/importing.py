@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from msgspec import Struct
-from scoring.engine import Applied
 
 from replay.reading import History, LeftOut
+from scoring.engine import Applied
 from state.batch import Batch, Plays
 
 Progress = Callable[[int, int], None]

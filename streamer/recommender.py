@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
-from scoring.engine import Applied, Engine
 
 from replay.writing import json_lines, write_export
+from scoring.engine import Applied, Engine
 from scoring.settings import EngineSettings
 from state.batch import Batch, batch_of, messages_of
 from state.store.steps import finish
@@ -128,7 +128,7 @@ class Recommender:
 
     def forget(self, user: str | int) -> bool:
         """Erase a user from memory and from the folder. False if there was no such user."""
-        return self.add({"type": "forget", "user": user}).forgotten > 0
+        return self.add({"type": "forget", "user": user}).facts > 0
 
     @contextmanager
     def _engine(self) -> Iterator[Engine]:

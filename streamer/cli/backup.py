@@ -13,7 +13,7 @@ def backup(
     data: options.Data = None,
     config: options.Config = None,
 ) -> None:
-    """Write a folder's state to a file, also while it is being served."""
+    """Write a folder's state to a file, even while it is served."""
     with open_replica("read", config, data, None, None) as replica:
         replica.backup(file)
     print(plain(f"Wrote the backup to {file}."))

@@ -16,7 +16,7 @@ def export(
     force: options.Force = False,
     config: options.Config = None,
 ) -> None:
-    """Write every play and other fact to a file that `import` reads back."""
+    """Write all facts to a file that `import` reads back."""
     from replay.writing import write_export
 
     options.refuse_overwrite(file, force)

@@ -37,7 +37,7 @@ def forget(
             revoked += tokens.revoke(grant.id) if grant.user == user else []
     if applied is None:
         print(plain(f"Sent to Kafka: each worker erases {user} when it reads that."))
-    elif applied.forgotten:
+    elif applied.facts:
         print(plain(f"Erased {user}."))
     elif not revoked:
         raise SegueError(f"there is no listener named {user}, so nothing was erased")

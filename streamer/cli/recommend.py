@@ -34,7 +34,9 @@ def recommend(
     user: Annotated[str | None, Option(metavar="NAME", help="Whose list it is.")] = None,
     n: Annotated[int, Option("-n", metavar="N", help="How many tracks.")] = 20,
     model: Annotated[str | None, Option(metavar="M", help="hybrid by default.")] = None,
-    mode: Annotated[str | None, Option("--mode", help="next (default), radio or discover.")] = None,
+    mode: Annotated[
+        str | None, Option("--mode", metavar="MODE", help="next (default), radio or discover.")
+    ] = None,
     seed: Annotated[list[str] | None, Option(metavar="NAME", help=f"Start here. {_NAME}")] = None,
     exclude: Annotated[list[str] | None, Option(metavar="NAME", help=f"Leave out. {_NAME}")] = None,
     region: Annotated[str | None, Option(metavar="CODE", help="Where the listener is.")] = None,

@@ -2,10 +2,9 @@
 
 import asyncio
 
-from topics.client import Client
-
 from state.batch import Batch, messages_of
 from streamer.cli.targets.interface import Target
+from topics.client import Client
 from topics.requests import Reply, Request
 from topics.settings import KafkaSettings
 

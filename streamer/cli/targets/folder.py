@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
-from scoring.engine import Applied
 
+from scoring.engine import Applied
 from scoring.settings import EngineSettings
 from state.batch import Batch
 from state.store.folder import require_store

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from scoring.engine import Applied
-
 from state.batch import Batch
 from topics.requests import Recommendation, Reply, Request
 from topics.stats import Stats

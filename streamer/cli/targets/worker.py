@@ -12,8 +12,8 @@ from urllib.parse import urlencode, urlsplit
 
 import msgspec
 from msgspec import Struct
-from scoring.engine import Applied
 
+from scoring.engine import Applied
 from state.batch import Batch, Plays, pack
 from state.store.folder import is_being_written
 from streamer.cli.output import say
@@ -88,7 +88,11 @@ class Worker(Replica):
         if len(body) > _LARGEST_BATCH and (halves := _halves(batch)):
             first, second = map(self.send, halves)
             return first + second if first and second else None
-        return self._ask("/v1/import", _Receipt, body, "application/vnd.msgpack").applied
+        receipt = self._ask("/v1/import", _Receipt, body, "application/vnd.msgpack")
+        if receipt.applied is None:
+            # It went to Kafka. Wait for the worker to read it, so that the next command sees it.
+            self.recommend(Request(n=1, after=receipt.after))
+        return receipt.applied
 
     def recommend(self, request: Request) -> Reply:
         return self._ask("/v1/recommendations", Reply, to_json(request))

@@ -1,0 +1,88 @@
+"""After a forget and its checkpoint, no file in the folder holds the name."""
+
+import shutil
+import time
+from contextlib import closing
+
+import pytest
+from rocksdict import DBCompressionType
+
+from state.store import database
+from state.store.steps import finish
+from streamer import Recommender
+from streamer.durable import DurableEngine
+from tests.support.logs import START, checked, random_messages
+
+NAME = "Zebulon-Quixote-Ferncastle"
+FORGET = {"type": "forget", "user": NAME}
+TRACES = [
+    {"user": NAME, "played_at": START, "track_id": "t1", "session": NAME},
+    {"type": "playing_now", "user": NAME, "played_at": START + 200, "track_id": "t2"},
+    {"type": "playlist", "id": f"{NAME}/mix", "user": NAME, "tracks": ["t1", "t2"]},
+    {"type": "follow", "user": NAME, "friend": "ana"},
+    {"type": "follow", "user": "ben", "friend": NAME},
+]
+
+
+@pytest.fixture(autouse=True)
+def uncompressed(monkeypatch):
+    """Compression could hide a name that is still there."""
+    monkeypatch.setattr(database, "COMPRESSION", DBCompressionType.none())
+
+
+def files_with_name(folder):
+    def holds(path):
+        try:
+            return NAME.encode() in path.read_bytes()
+        except FileNotFoundError:
+            return False
+
+    return [path.name for path in folder.glob("*/*") if holds(path)]
+
+
+def assert_erased(folder):
+    """RocksDB deletes files in the background."""
+    deadline = time.monotonic() + 30
+    while files_with_name(folder) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert files_with_name(folder) == []
+
+
+def test_forget_erases_the_name_from_tables_journal_and_log(tmp_path):
+    with Recommender(tmp_path) as recommender:
+        recommender.add(random_messages(1, 100) + TRACES)
+    with Recommender(tmp_path) as recommender:
+        recommender.add(TRACES[0] | {"played_at": START + 9000})
+        assert {name[-3:] for name in files_with_name(tmp_path)} == {"sst", "log"}
+        assert recommender.forget(NAME)
+        assert_erased(tmp_path)
+        assert not recommender.forget(NAME)
+        assert_erased(tmp_path)
+        with Recommender() as never_seen:
+            never_seen.add(random_messages(1, 100))
+            assert recommender.stats(digest=True) == never_seen.stats(digest=True)
+
+
+def test_a_forget_during_a_checkpoint_takes_another(tmp_path):
+    with closing(DurableEngine(tmp_path)) as durable:
+        durable.apply(checked(TRACES))
+        steps = durable.checkpoint()
+        next(steps)
+        for _ in steps:
+            durable.apply(checked([FORGET]))
+            durable.commit()
+        assert durable.erasure_pending
+        assert files_with_name(tmp_path)
+    assert files_with_name(tmp_path) == []
+
+
+def test_a_crash_does_not_cancel_an_erasure(tmp_path):
+    with closing(DurableEngine(tmp_path / "live")) as durable:
+        durable.apply(checked([*TRACES, FORGET]))
+        durable.commit()
+        shutil.copytree(tmp_path / "live", tmp_path / "crashed")
+    with closing(DurableEngine(tmp_path / "crashed")) as durable:
+        assert durable.checkpoint_due()
+        finish(durable.checkpoint())
+        assert_erased(tmp_path / "crashed")
+        assert not durable.erasure_pending
