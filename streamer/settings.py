@@ -34,6 +34,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
     # 0 takes any free port.
     port: Annotated[int, Meta(ge=0, le=65535)] = 8000
+    # Ask for tokens on loopback too, as a reverse proxy needs.
+    require_tokens: bool = False
+    # The file of token hashes, which workers can share. By default it is in `data`.
+    tokens: Path | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     # A request that has waited in Kafka for this many seconds is dropped.
     request_expiry: Annotated[float, Meta(gt=0)] = 15
@@ -52,7 +56,7 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
     try:
         _add_variables(values)
         values |= {name: value for name, value in flags.items() if value is not None}
-        return msgspec.convert(values, Settings, strict=False, dec_hook=_path)
+        return msgspec.convert(values, Settings, strict=False, dec_hook=path_of)
     except msgspec.ValidationError as problem:
         raise InvalidSettings(f"Invalid setting: {str(problem).replace('$.', '')}") from None
 
@@ -90,5 +94,6 @@ def _add_variables(values: dict[str, Any]) -> None:
                 log.warning("%s is not a setting. Did you mean %s?", name, meant)
 
 
-def _path(kind: type, value: Any) -> Path:
+def path_of(kind: type, value: Any) -> Path:
+    """Decodes the one type among the settings that msgspec does not know."""
     return Path(value).expanduser()

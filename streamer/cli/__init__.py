@@ -11,6 +11,7 @@ from topics.errors import SegueError
 # Each is the function of that name in the module of that name.
 COMMANDS: list[str] = [
     # One a line, in the order of --help.
+    "serve",
     "import_",
     "recommend",
     "stats",

@@ -1,0 +1,75 @@
+"""`segue serve`."""
+
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from streamer.cli.options import Broker, Config, Data
+from streamer.cli.output import say
+from topics.errors import SegueError
+
+if TYPE_CHECKING:
+    from streamer.worker.service import Service
+
+
+def serve(
+    broker: Broker = None,
+    data: Data = None,
+    host: Annotated[
+        str | None, Option(metavar="ADDRESS", help="127.0.0.1 by default. Others need tokens.")
+    ] = None,
+    port: Annotated[int | None, Option(metavar="N", help="8000 by default.")] = None,
+    demo: Annotated[bool, Option("--demo", help="Load a small invented history.")] = False,
+    require_tokens: Annotated[
+        bool, Option("--require-tokens", help="Ask for tokens on loopback too.")
+    ] = False,
+    tokens: Annotated[
+        Path | None, Option(metavar="FILE", help="A token file to share with other workers.")
+    ] = None,
+    accept_gap: Annotated[
+        bool, Option("--accept-gap", help="Go on even if Kafka has lost this folder's position.")
+    ] = False,
+    config: Config = None,
+) -> None:
+    """Run a worker, on Kafka or embedded."""
+    from msgspec.structs import replace
+
+    from streamer.settings import DEFAULT_FOLDER, load_settings
+
+    settings = load_settings(
+        config,
+        broker=broker,
+        data=data,
+        host=host,
+        port=port,
+        tokens=tokens,
+        require_tokens=require_tokens or None,
+        accept_gap=accept_gap or None,
+    )
+    from streamer.worker.run import run_worker
+
+    if demo and data is None and settings.data == DEFAULT_FOLDER:
+        # Invented plays stay out of the folder that real ones go to.
+        with TemporaryDirectory(prefix="segue-demo-") as folder:
+            run_worker(replace(settings, data=Path(folder)), _load_demo)
+    else:
+        run_worker(settings, _load_demo if demo else None)
+
+
+async def _load_demo(service: "Service", url: str) -> None:
+    from streamer.demo import LISTENERS, NOTICE, demo_batch
+
+    if not service.stats().plays:
+        await service.publish_batch(demo_batch(time.time()))
+    elif not set(service.engine.listeners()) & set(LISTENERS):
+        raise SegueError("--demo would mix invented plays with those that are here: leave it out")
+    say(NOTICE)
+    print(
+        f"Open {url} in a browser, or try:\n"
+        f"  curl {url}/v1/recommendations -H 'Content-Type: application/json'"
+        f""" -d '{{"user": "{LISTENERS[0]}", "n": 5}}'""",
+        flush=True,
+    )

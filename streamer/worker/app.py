@@ -1,0 +1,74 @@
+"""The Faust app: an ingest agent and a recommend agent, each fed whole batches over a channel.
+
+Faust's own consumer stays off. It costs 100 µs an event, commits past an event that failed, and
+empties every channel when its group rebalances. Kafka feeds or HTTP fill the channels instead.
+"""
+
+import asyncio
+from collections.abc import AsyncIterable, Awaitable, Callable
+from typing import Any
+
+import faust
+
+from topics.client_errors import Unavailable
+
+
+class _NoKafka(faust.App.BootStrategy):
+    enable_kafka = False
+    enable_web = False
+    enable_sensors = False
+
+
+class App(faust.App):
+    BootStrategy = _NoKafka
+
+    def __init__(self) -> None:
+        super().__init__("segue", loop=asyncio.get_running_loop())
+
+    async def on_first_start(self) -> None:
+        """Make no folders for tables: the state is in Segue's own store."""
+
+    async def on_started(self) -> None:
+        await super().on_started()
+        self.flow_control.resume()
+
+
+class Agent:
+    """A Faust agent that gives each batch on its channel to `handle`, in order.
+
+    Faust would restart an agent that raised, and carry on without the batch. Here the error goes
+    to `fail`, which ends the worker, and no later batch is handled.
+    """
+
+    def __init__(
+        self,
+        app: App,
+        name: str,
+        handle: Callable[..., Awaitable[Any]],
+        fail: Callable[[Exception], None],
+    ) -> None:
+        self._handle = handle
+        self._fail = fail
+        self._broken = False
+        self._channel = app.channel()
+        app.agent(self._channel, name=name)(self._run)
+
+    async def __call__(self, *batch: Any) -> Any:
+        """Put a batch on the channel, and wait for what the agent makes of it."""
+        result = asyncio.get_running_loop().create_future()
+        await self._channel.put((batch, result))
+        return await result
+
+    async def _run(self, stream: AsyncIterable) -> None:
+        async for batch, result in stream:
+            try:
+                value = None if self._broken else await self._handle(*batch)
+            except Exception as error:
+                self._broken = True
+                self._fail(error)
+            if result.done():
+                continue
+            if self._broken:
+                result.set_exception(Unavailable("the worker has failed: its log says why"))
+            else:
+                result.set_result(value)

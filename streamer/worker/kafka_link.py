@@ -1,0 +1,77 @@
+"""All of a worker's dealings with Kafka, started and stopped in the right order."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING
+
+from streamer.worker.app import Agent
+from streamer.worker.outbox import Outbox
+from streamer.worker.plays_feed import PlaysFeed
+from streamer.worker.rejections import Rejections
+from streamer.worker.request_feed import RequestFeed
+from streamer.worker.responder import Responder
+from topics.client import Client
+from topics.client_errors import Unavailable
+from topics.cluster import Cluster
+from topics.messages import Message
+
+if TYPE_CHECKING:
+    from streamer.worker.service import Service
+
+_PUBLISH_SECONDS = 8
+# A killed worker holds up its group until its session ends. HTTP need not wait for that.
+_JOIN_SECONDS = 2
+_DRAIN_SECONDS = 4
+
+
+class KafkaLink:
+    def __init__(self, service: "Service", broker: str) -> None:
+        settings = service.settings
+        self._service = service
+        self._cluster = cluster = Cluster(broker, settings.kafka)
+        self._client = Client(broker, settings.kafka, timeout=_PUBLISH_SECONDS)
+        rejections = Rejections(cluster, service.meter)
+        self.plays = PlaysFeed(
+            cluster, service.replica, service.ingest, rejections, settings.accept_gap
+        )
+        responder = Responder(service, Outbox(cluster, service.meter))
+        recommend = Agent(service.app, "recommend", responder.respond, service.fail)
+        self._requests = RequestFeed(cluster, responder, recommend)
+        self._joined = False
+
+    def readiness(self) -> str | None:
+        if self.plays.outage is not None:
+            return self.plays.outage
+        if not self.plays.caught_up.is_set():
+            return f"catching up, {self.plays.lag:,} records behind"
+        return None if self._joined else "joining the group that shares the requests"
+
+    async def publish(self, messages: Iterable[Message]) -> str:
+        if self.plays.outage is not None:
+            raise Unavailable(self.plays.outage)
+        return await self._client.publish(messages)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        task = self._service.task
+        try:
+            async with task(self.plays.run()), task(self._take_requests()) as taking:
+                yield
+                self._requests.stop()
+                if self._requests.joined.is_set():
+                    patience = self._service.settings.after_timeout + _DRAIN_SECONDS
+                    await asyncio.wait([taking], timeout=patience)
+        finally:
+            await self._client.stop()
+            self._cluster.close()
+
+    async def _take_requests(self) -> None:
+        await self.plays.caught_up.wait()
+        async with self._service.task(self._note_joining()):
+            await self._requests.run()
+
+    async def _note_joining(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._requests.joined.wait(), _JOIN_SECONDS)
+        self._joined = True

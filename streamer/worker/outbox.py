@@ -1,0 +1,75 @@
+"""Sending replies, so that a topic that is missing delays no reply but its own."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+
+from aiokafka.errors import KafkaError
+
+from streamer.worker.metrics import Metrics
+from topics.cluster import Cluster
+from topics.errors import SegueError
+from topics.writer import Record, Writer
+
+log = logging.getLogger("segue")
+
+_TRUST_SECONDS = 5
+_MOST_HELD_BYTES = 32 * 2**20
+_MOST_HELD_TOPICS = 1000
+
+
+class Outbox:
+    """A producer would wait for an unknown topic. Here replies are held while it is looked up."""
+
+    def __init__(self, cluster: Cluster, metrics: Metrics) -> None:
+        self._cluster = cluster
+        self._metrics = metrics
+        self._default = cluster.settings.replies_topic
+        self._writer = Writer(cluster, self._default)
+        # Until when each topic is taken to exist.
+        self._trusted = {self._default: float("inf")}
+        self._held: dict[str, list[Record]] = defaultdict(list)
+        self._held_bytes = 0
+        self._looking_up: asyncio.Task | None = None
+
+    async def connect(self) -> None:
+        await self._writer.partitions(self._default)
+
+    async def aclose(self) -> None:
+        if self._looking_up is not None:
+            await self._looking_up
+        await self._writer.close()
+
+    async def send(self, topic: str, reply: Record) -> None:
+        trusted_for = self._trusted.get(topic, 0) - time.monotonic()
+        if trusted_for > _TRUST_SECONDS / 2:
+            await self._writer.send(topic, 0, reply)
+            return
+        if self._held_bytes > _MOST_HELD_BYTES or len(self._held) > _MOST_HELD_TOPICS:
+            self._metrics.counts["replies_undelivered"] += 1
+            return
+        self._held[topic].append(reply)
+        self._held_bytes += len(reply[1])
+        if self._looking_up is None or self._looking_up.done():
+            self._looking_up = asyncio.create_task(self._release())
+
+    async def _release(self) -> None:
+        while self._held:
+            held, self._held, self._held_bytes = self._held, defaultdict(list), 0
+            try:
+                for topic in await self._existing(list(held)):
+                    for reply in held[topic]:
+                        await self._writer.send(topic, 0, reply)
+                    del held[topic]
+            except (SegueError, KafkaError) as problem:
+                log.debug("Replies were dropped: %s", problem)
+            self._metrics.counts["replies_undelivered"] += sum(map(len, held.values()))
+
+    async def _existing(self, topics: list[str]) -> list[str]:
+        found = await self._cluster.describe(topics)
+        now = time.monotonic()
+        self._trusted = {topic: until for topic, until in self._trusted.items() if until > now}
+        await self._writer.track_only([*self._trusted, *found])
+        self._trusted |= dict.fromkeys(found, now + _TRUST_SECONDS)
+        return list(found)

@@ -1,0 +1,36 @@
+"""Sharing one event loop between requests and long work."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+
+# How long after a request the next one is expected.
+_BUSY_SECONDS = 2
+# A request needs about this many turns of the loop from its socket to its reply's.
+_TURNS = 12
+
+
+class Pacer:
+    """While requests are arriving, long work goes in slices of about 1 ms with pauses between."""
+
+    def __init__(self) -> None:
+        self.last_request = -float("inf")
+
+    @property
+    def busy(self) -> bool:
+        return time.perf_counter() - self.last_request < _BUSY_SECONDS
+
+    @property
+    def slice_size(self) -> int:
+        """How many plays to apply at once."""
+        return 250 if self.busy else 4000
+
+    async def give_way(self) -> None:
+        """Let requests that have arrived go ahead, without ever leaving the processor idle."""
+        for _ in range(_TURNS if self.busy else 1):
+            await asyncio.sleep(0)
+
+    async def run(self, steps: Iterator[None]) -> None:
+        """Do work that is not urgent, leaving most of the time to requests if there are any."""
+        for _ in steps:
+            await asyncio.sleep(0.003 if self.busy else 0)

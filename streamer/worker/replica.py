@@ -1,0 +1,112 @@
+"""A worker's copy of the state: when it is committed and checkpointed, and who waits for it."""
+
+import asyncio
+import bisect
+import itertools
+from collections import defaultdict
+from collections.abc import Callable
+
+from scoring.engine import Applied
+from state.batch import Batch
+from streamer.durable import DurableEngine
+from streamer.worker.pacing import Pacer
+from topics.client_errors import Overloaded, Unavailable
+from topics.positions import LogPosition, Offsets, token_of
+
+COMMIT_SECONDS = 0.08
+MOST_WAITING = 10_000
+_CHECKPOINT_POLL_SECONDS = 0.25
+
+
+class Replica:
+    """`position` is how far memory has got. The store follows it within 100 ms."""
+
+    def __init__(self, durable: DurableEngine, fail: Callable[[Exception], None]) -> None:
+        self.durable = durable
+        self.position = durable.position or LogPosition()
+        self.pacer = Pacer()
+        self._fail = fail
+        self._commit_timer: asyncio.TimerHandle | None = None
+        self._next_commit: asyncio.Future | None = None
+        # By partition and in order: the offset awaited, a tie-breaker, and the future to wake.
+        self._waiting: dict[int, list[tuple[int, int, asyncio.Future]]] = defaultdict(list)
+        self._waiter_count = 0
+        self._tickets = itertools.count()
+
+    def apply(self, batch: Batch, position: LogPosition) -> Applied:
+        applied = self.durable.apply(batch, position)
+        self.position = position
+        if self._commit_timer is None:
+            self._commit_timer = asyncio.get_running_loop().call_later(COMMIT_SECONDS, self._commit)
+        if self._waiter_count:
+            for partition, waiters in self._waiting.items():
+                reached = bisect.bisect(waiters, (position.offsets.get(partition, 0) + 1,))
+                for *_, waiter in waiters[:reached]:
+                    if not waiter.done():
+                        waiter.set_result(None)
+        return applied
+
+    async def committed(self) -> None:
+        """Wait until all that is applied is durable. Callers that come together share one write."""
+        if self._next_commit is None:
+            loop = asyncio.get_running_loop()
+            self._next_commit = loop.create_future()
+            loop.call_soon(self._commit)
+        if not await asyncio.shield(self._next_commit):
+            raise Unavailable("the worker could not store this: its log says why")
+
+    def _commit(self) -> None:
+        if self._commit_timer is not None:
+            self._commit_timer.cancel()
+        waiting, self._next_commit, self._commit_timer = self._next_commit, None, None
+        stored = True
+        try:
+            self.durable.commit()
+        except Exception as error:
+            stored = False
+            self._fail(error)
+        if waiting is not None:
+            waiting.set_result(stored)
+
+    async def keep_checkpointing(self) -> None:
+        while True:
+            await asyncio.sleep(_CHECKPOINT_POLL_SECONDS)
+            if self.durable.checkpoint_due():
+                await self.pacer.run(self.durable.checkpoint())
+
+    def stop_timers(self) -> None:
+        if self._commit_timer is not None:
+            self._commit_timer.cancel()
+
+    def has_seen(self, offsets: Offsets) -> bool:
+        seen = self.position.offsets
+        return all(seen.get(partition, 0) >= offset for partition, offset in offsets.items())
+
+    async def seen(self, offsets: Offsets, seconds: float) -> None:
+        """Wait until the log has been applied up to these offsets."""
+        if self._waiter_count >= MOST_WAITING:
+            raise Overloaded(f"{MOST_WAITING:,} requests are waiting for plays: try again shortly")
+        self._waiter_count += 1
+        try:
+            async with asyncio.timeout(seconds):
+                for partition, offset in offsets.items():
+                    if self.position.offsets.get(partition, 0) < offset:
+                        await self._reached(partition, offset)
+        except TimeoutError:
+            raise Unavailable(
+                f"after {seconds:g} s this worker is at {token_of(self.position.offsets)},"
+                " short of the request's `after`: try again"
+            ) from None
+        finally:
+            self._waiter_count -= 1
+
+    async def _reached(self, partition: int, offset: int) -> None:
+        waiters = self._waiting[partition]
+        entry = offset, next(self._tickets), asyncio.get_running_loop().create_future()
+        bisect.insort(waiters, entry)
+        try:
+            await entry[2]
+        finally:
+            del waiters[bisect.bisect_left(waiters, entry[:2])]
+            if not waiters:
+                del self._waiting[partition]

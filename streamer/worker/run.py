@@ -1,0 +1,110 @@
+"""A worker's life: load, warm up, serve until told to stop, and checkpoint."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from pathlib import Path
+
+import orjson
+import uvloop
+from aiohttp import web
+
+from state.store.manifest import Feed
+from streamer.durable import DurableEngine
+from streamer.settings import Settings
+from streamer.web import create_app
+from streamer.worker.service import Service
+from topics.errors import SegueError
+
+log = logging.getLogger("segue")
+
+# Runs just before the worker first reports ready, given the worker and its address.
+OnReady = Callable[[Service, str], Awaitable[None]]
+
+_STARTING = "starting"
+_HTTP_DRAIN_SECONDS = 10
+# A batch of plays is many short-lived objects, none of them in a cycle.
+_ALLOCATIONS_PER_COLLECTION = 20_000
+_LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def run_worker(settings: Settings, on_ready: OnReady | None = None) -> None:
+    """Serve until SIGTERM or SIGINT. A fault ends the worker, and is raised."""
+    _set_up_logging(settings.log_level)
+    feed: Feed = "kafka" if settings.broker else "direct"
+    with closing(DurableEngine(settings.data, settings.engine, feed)) as durable:
+        durable.engine.warm()
+        uvloop.run(_serve(settings, durable, on_ready))
+    log.info("Stopped")
+
+
+def _set_up_logging(level: str) -> None:
+    logging.basicConfig(
+        format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", force=True
+    )
+    log.setLevel(level.upper())
+    # It logs every retry as an error, and at DEBUG the bytes of a SASL exchange.
+    logging.getLogger("aiokafka").setLevel("INFO" if level == "debug" else "CRITICAL")
+
+
+async def _serve(settings: Settings, durable: DurableEngine, on_ready: OnReady | None) -> None:
+    service = Service(settings, durable)
+    service.not_ready = _STARTING
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, service.ended.set)
+    async with AsyncExitStack() as exits:
+        await exits.enter_async_context(service.running())
+        url = await exits.enter_async_context(_listening(service))
+        exits.enter_context(_announced(settings.data, url, service.local_token))
+        await exits.enter_async_context(service.task(_greet(service, url, on_ready)))
+        gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        await service.ended.wait()
+    if service.failure is not None:
+        raise service.failure
+
+
+async def _greet(service: Service, url: str, on_ready: OnReady | None) -> None:
+    while service.readiness() != _STARTING:
+        await asyncio.sleep(0.02)
+    if on_ready is not None:
+        await on_ready(service, url)
+    service.not_ready = None
+    log.info("Ready at %s, with %s plays", url, f"{service.stats().plays:,}")
+
+
+@asynccontextmanager
+async def _listening(service: Service) -> AsyncIterator[str]:
+    host, port = service.settings.host, service.settings.port
+    runner = web.AppRunner(create_app(service), shutdown_timeout=_HTTP_DRAIN_SECONDS)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port, backlog=1024).start()
+        except OSError as problem:
+            raise SegueError(
+                f"cannot listen on {host}:{port} ({problem.strerror}). Choose another --port"
+            ) from None
+        host, port, *_ = runner.addresses[0]
+        host = _LOOPBACK_OF.get(host, host)
+        yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    finally:
+        await runner.cleanup()
+
+
+@contextmanager
+def _announced(folder: Path, url: str, token: str) -> Iterator[None]:
+    """Tell commands that are given this folder how to go through its worker."""
+    path, draft = folder / "worker.json", folder / "worker.json.new"
+    draft.unlink(missing_ok=True)
+    draft.touch(mode=0o600)
+    draft.write_bytes(orjson.dumps({"url": url, "pid": os.getpid(), "token": token}))
+    draft.replace(path)
+    try:
+        yield
+    finally:
+        path.unlink(missing_ok=True)

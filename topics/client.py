@@ -1,0 +1,192 @@
+"""The asyncio client through which a player publishes plays and asks for tracks over Kafka."""
+
+import asyncio
+import itertools
+import secrets
+import time
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable
+from contextlib import AsyncExitStack
+from typing import Any, Self
+
+import msgspec
+from aiokafka.partitioner import murmur2
+from msgspec import Struct
+from msgspec.structs import replace
+
+from topics import limits
+from topics.client_errors import Overloaded, TimedOut, Unavailable, error_of
+from topics.cluster import Cluster
+from topics.connections import explained
+from topics.errors import InvalidMessage, InvalidRequest
+from topics.inbox import Inbox
+from topics.messages import Message
+from topics.positions import Offsets, token_of
+from topics.requests import Problem, Recommendation, Reply, Request, to_json
+from topics.settings import KafkaSettings
+from topics.validation import check_message, check_request
+from topics.writer import Record, Writer
+
+_FIRST_RETRY_SECONDS = 1.5
+_REMEMBER_SECONDS = 30
+_MOST_WAITING = 50_000
+# Requests that follow each other go to one partition, so that they can share a batch.
+_REQUESTS_PER_TURN = 8
+# A large publish gets a second more than the timeout for each of this many messages.
+_MESSAGES_PER_SECOND = 10_000
+# Facts without a user share a key, so that their order holds across partitions.
+_CATALOGUE_KEY = "catalogue"
+
+
+class _AnyReply(Struct, gc=False):
+    tracks: list[Recommendation] = []
+    error: Problem | None = None
+
+
+_encode = msgspec.json.Encoder().encode
+_decode_reply = msgspec.json.Decoder(_AnyReply).decode
+
+
+class Client:
+    """Use it with `async with`. `timeout` is in seconds, and covers a call with its retries.
+
+    Replies come on the shared replies topic, unless `reply_to` names one under that prefix.
+    """
+
+    def __init__(
+        self,
+        broker: str,
+        settings: KafkaSettings | None = None,
+        *,
+        timeout: float = 15,
+        reply_to: str | None = None,
+    ) -> None:
+        self.settings = settings = settings or KafkaSettings()
+        if reply_to is not None and not settings.is_reply_topic(reply_to):
+            raise InvalidRequest(f"reply_to must be a topic under {settings.replies_topic}.")
+        self.timeout = timeout
+        self._reply_to = reply_to
+        self._cluster = Cluster(broker, settings)
+        self._plays = Writer(self._cluster, settings.plays_topic)
+        self._requests = Writer(self._cluster, settings.requests_topic)
+        self._inbox = Inbox(self._cluster, reply_to or settings.replies_topic)
+        self._name = secrets.token_urlsafe(9)
+        self._numbers = itertools.count(secrets.randbelow(2**12))
+        # When each user's last message was published, and its position; oldest first.
+        self._published: OrderedDict[str, tuple[float, str]] = OrderedDict()
+
+    async def start(self) -> Self:
+        """Check that the broker answers, and accepts the credentials."""
+        await self._cluster.describe([])
+        return self
+
+    __aenter__ = start
+
+    async def stop(self) -> None:
+        async with AsyncExitStack() as exits:
+            exits.callback(self._cluster.close)
+            for part in (self._inbox, self._requests, self._plays):
+                exits.push_async_callback(part.close)
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stop()
+
+    async def publish(
+        self, messages: dict | Message | Iterable[dict | Message], *, timeout: float | None = None
+    ) -> str:
+        """Publish one message or many, in order, and give their position for a request's `after`.
+
+        Kafka has them all on return. If a dict is invalid, nothing is sent. After any other error,
+        sending them all again is safe.
+        """
+        now = time.time()
+        many: Any = [messages] if isinstance(messages, dict | Struct) else messages
+        checked = [each if isinstance(each, Struct) else check_message(each, now) for each in many]
+        if not checked:
+            return ""
+        keys = [str(getattr(message, "user", None) or _CATALOGUE_KEY) for message in checked]
+        values = list(map(_encode, checked))
+        if max(map(len, values)) > limits.MESSAGE_BYTES:
+            raise InvalidMessage(f"a message is over the limit of {limits.MESSAGE_BYTES:,} bytes")
+        seconds = (timeout or self.timeout) + len(values) / _MESSAGES_PER_SECOND
+        with explained(self._cluster.broker):
+            async with asyncio.timeout(seconds):
+                after = token_of(await self._write(keys, values))
+        self._remember(set(keys), after)
+        return after
+
+    async def _write(self, keys: list[str], values: list[bytes]) -> Offsets:
+        topic = self.settings.plays_topic
+        records: list[Record] = list(zip(map(str.encode, keys), values, strict=True))
+        count = await self._plays.partitions(topic)
+        if count == 1:
+            return {0: await self._plays.write(topic, 0, records)}
+        # The partitioner of Kafka's Java client.
+        places = {key: (murmur2(key.encode()) & 0x7FFFFFFF) % count for key in set(keys)}
+        parts = defaultdict(list)
+        for key, record in zip(keys, records, strict=True):
+            parts[places[key]].append(record)
+        ends = await asyncio.gather(*(self._plays.write(topic, *part) for part in parts.items()))
+        return dict(zip(parts, ends, strict=True))
+
+    def _remember(self, users: Iterable[str], after: str) -> None:
+        now, published = time.monotonic(), self._published
+        for user in users:
+            published[user] = now, after
+            published.move_to_end(user)
+        while next(iter(published.values()))[0] < now - _REMEMBER_SECONDS:
+            published.popitem(last=False)
+
+    async def recommend(
+        self, request: dict | Request | None = None, *, timeout: float | None = None, **fields: Any
+    ) -> Reply:
+        """Ask a worker. Give the request whole, or its fields as keywords.
+
+        Without `after`, the answer has seen what this client has just published for the user.
+        An error reply is raised, and so is TimedOut.
+        """
+        if not isinstance(request, Request) or fields:
+            given = msgspec.to_builtins(request or {}) | fields
+            request = check_request(given, time.time())
+            if given.get("at") is None:
+                request.at = None
+        number = next(self._numbers)
+        sent = replace(request, id=f"{self._name}.{number}", reply_to=self._reply_to)
+        if sent.after is None and sent.user is not None:
+            when, after = self._published.get(str(sent.user), (0, None))
+            sent.after = after if when > time.monotonic() - _REMEMBER_SECONDS else None
+        record = str(sent.id).encode(), to_json(sent)
+        if len(record[1]) > limits.MESSAGE_BYTES:
+            raise InvalidRequest(f"the request is over the limit of {limits.MESSAGE_BYTES:,} bytes")
+        if len(self._inbox) >= _MOST_WAITING:
+            raise Overloaded(f"{_MOST_WAITING:,} requests are waiting already: try again shortly")
+        with explained(self._cluster.broker):
+            tracks = await self._ask(record, number // _REQUESTS_PER_TURN, timeout or self.timeout)
+        return Reply(request.id, tracks)
+
+    async def _ask(self, record: tuple[bytes, bytes], turn: int, seconds: float) -> list:
+        """Each retry goes to the next partition, which another worker holds if there are two."""
+        topic, pause = self.settings.requests_topic, _FIRST_RETRY_SECONDS
+        failure: Exception | None = None
+        try:
+            async with asyncio.timeout(seconds):
+                await self._inbox.connect()
+                partitions = await self._requests.partitions(topic)
+                while True:
+                    sent = await self._requests.send(topic, turn % partitions, record)
+                    if (data := await self._inbox.receive(record[0], pause)) is not None:
+                        reply = _decode_reply(data)
+                        if reply.error is None:
+                            return reply.tracks
+                        failure = error_of(reply.error)
+                        if not isinstance(failure, Overloaded | Unavailable):
+                            raise failure
+                        await asyncio.sleep(pause / 3)
+                    elif sent.done() and (error := sent.exception()):
+                        raise error
+                    turn, pause = turn + 1, pause * 1.5
+        except TimeoutError:
+            raise failure or TimedOut(
+                f"no worker answered on {topic} within {seconds:g} s."
+                f" Is one running and ready, and is Kafka at {self._cluster.broker} up?"
+            ) from None

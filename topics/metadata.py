@@ -1,0 +1,77 @@
+"""Version 10 of Kafka's Metadata request, the first with topic ids. aiokafka stops at 5."""
+
+from aiokafka.protocol.api import Request, RequestStruct, Response
+from aiokafka.protocol.types import (
+    Boolean,
+    CompactArray,
+    CompactString,
+    Int16,
+    Int32,
+    Int64,
+    Schema,
+    TaggedFields,
+)
+
+_TEXT = CompactString("utf-8")
+_UUID = Schema(("high", Int64), ("low", Int64))
+_TAGS = ("tags", TaggedFields)
+_NO_ID = (0, 0)
+_BROKERS = CompactArray(("id", Int32), ("host", _TEXT), ("port", Int32), ("rack", _TEXT), _TAGS)
+_PARTITIONS = CompactArray(
+    ("error_code", Int16),
+    ("index", Int32),
+    ("leader", Int32),
+    ("leader_epoch", Int32),
+    ("replicas", CompactArray(Int32)),
+    ("in_sync_replicas", CompactArray(Int32)),
+    ("offline_replicas", CompactArray(Int32)),
+    _TAGS,
+)
+_TOPICS = CompactArray(
+    ("error_code", Int16),
+    ("name", _TEXT),
+    ("id", _UUID),
+    ("is_internal", Boolean),
+    ("partitions", _PARTITIONS),
+    ("authorized_operations", Int32),
+    _TAGS,
+)
+
+
+class _Response(Response):
+    API_KEY = 3
+    API_VERSION = 10
+    SCHEMA = Schema(
+        ("throttle_time_ms", Int32),
+        ("brokers", _BROKERS),
+        ("cluster_id", _TEXT),
+        ("controller_id", Int32),
+        ("topics", _TOPICS),
+    )
+
+
+class _Request(RequestStruct):
+    API_KEY = _Response.API_KEY
+    API_VERSION = _Response.API_VERSION
+    RESPONSE_TYPE = _Response
+    FLEXIBLE_VERSION = True
+    SCHEMA = Schema(
+        ("topics", CompactArray(("id", _UUID), ("name", _TEXT), _TAGS)),
+        ("allow_auto_topic_creation", Boolean),
+        ("include_cluster_authorized_operations", Boolean),
+        ("include_topic_authorized_operations", Boolean),
+        _TAGS,
+    )
+
+
+class DescribeTopics(Request[_Request]):
+    """Asks about some topics, and never makes the broker create one."""
+
+    API_KEY = _Request.API_KEY
+
+    def __init__(self, names: list[str]) -> None:
+        self._names = names
+
+    def build(self, request_struct_class: type[_Request]) -> _Request:
+        topics: list[tuple] = [(_NO_ID, name, {}) for name in self._names]
+        return request_struct_class(topics, False, False, False, {})
