@@ -15,6 +15,7 @@ COMMANDS: list[str] = [
     "import_",
     "recommend",
     "stats",
+    "replay",
     "forget",
     "export",
     "backup",

@@ -1,0 +1,60 @@
+"""The models of a run, as `--model` names them."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from scoring.models import MODELS
+from scoring.settings import EngineSettings
+from topics.errors import InvalidRequest
+
+
+class Contender(Struct, frozen=True):
+    """A model under a label, with any settings that differ from the run's."""
+
+    label: str
+    model: str
+    # Keys are dotted paths into EngineSettings.
+    changes: dict[str, Any] = {}
+
+    @classmethod
+    def named(cls, label: str) -> "Contender":
+        """Read `MODEL`, or `MODEL:NAME=VALUE,...`.
+
+        A dotted name is a setting. A plain one is the weight of a signal of `paper`, and the
+        signals that are not named then weigh nothing.
+
+        >>> Contender.named("knn:knn.neighbours=100").changes
+        {'knn.neighbours': '100'}
+        """
+        model, _, variation = label.partition(":")
+        if model not in MODELS:
+            raise InvalidRequest(f"unknown model {model!r}: choose from {', '.join(MODELS)}")
+        pairs = [pair.partition("=") for pair in variation.split(",") if pair]
+        changes: dict[str, Any] = {name: value for name, _, value in pairs if "." in name}
+        if weights := {name: value for name, _, value in pairs if "." not in name}:
+            if model != "paper":
+                raise InvalidRequest(f"{label}: only the paper model has weights")
+            silent = dict.fromkeys(EngineSettings().paper.weights.__struct_fields__, 0)
+            changes = {"paper.weights": silent | weights} | changes
+        if any(name.startswith("tables.") for name in changes):
+            raise InvalidRequest(f"{label}: the models of one run share their tables")
+        changed(EngineSettings(), changes)
+        return cls(label, model, changes)
+
+
+def changed(settings: EngineSettings, changes: dict[str, Any]) -> EngineSettings:
+    """Validated settings, with a new value at each dotted path."""
+    values = msgspec.to_builtins(settings)
+    for path, value in changes.items():
+        *parents, name = path.split(".")
+        table = values
+        for parent in parents:
+            if not isinstance(table := table.get(parent), dict):
+                raise InvalidRequest(f"there is no setting {path}")
+        table[name] = value
+    try:
+        return msgspec.convert(values, EngineSettings, strict=False)
+    except msgspec.ValidationError as problem:
+        raise InvalidRequest(f"bad setting of a model: {problem}") from None

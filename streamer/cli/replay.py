@@ -1,0 +1,134 @@
+import shlex
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from msgspec.structs import replace
+from typer import Option
+
+from streamer.cli import options, studying
+from streamer.cli.output import print_json, progress_bar, say
+from streamer.cli.targets import open_target
+from topics.errors import SegueError
+
+if TYPE_CHECKING:
+    from replay.asking import OpenTarget
+    from replay.reading import History
+    from streamer.cli.targets.interface import Target
+    from streamer.settings import Settings
+
+USUAL_MODELS, USUAL_BASELINE = ["hybrid", "knn"], "knn"
+
+
+def replay(
+    files: options.Files,
+    models: Annotated[
+        list[str] | None,
+        Option(
+            "--model", metavar="M", help="A model; repeat it for more. hybrid and knn by default."
+        ),
+    ] = None,
+    protocol: studying.Protocol = None,
+    mode: Annotated[
+        Literal["next", "radio", "discover"], Option("--mode", help="The mode of each request.")
+    ] = "next",
+    queries: studying.Queries = None,
+    baseline: Annotated[
+        str | None,
+        Option("--baseline", metavar="M", help="The model to test against; knn, else the first."),
+    ] = None,
+    random_seed: studying.RandomSeed = 0,
+    tags: studying.Tags = None,
+    until: studying.Until = None,
+    config: options.Config = None,
+    lists: Annotated[
+        Path | None, Option("--lists", metavar="OUT.jsonl", help="Write every query's lists.")
+    ] = None,
+    report: Annotated[
+        Path | None, Option("--report", metavar="OUT.html", help="Write a page with plots.")
+    ] = None,
+    json: options.Json = False,
+    broker: options.Broker = None,
+    speed: Annotated[
+        float | None,
+        Option("--speed", metavar="N", help="Feed --url or --broker at N times real time instead."),
+    ] = None,
+    url: options.Url = None,
+    token: options.Token = None,
+    user: options.Owner = None,
+    timezone: options.Timezone = None,
+    columns: options.Columns = None,
+    day_first: options.DayFirst = None,
+) -> None:
+    """Score models on a history, or feed it to a running service."""
+    reading = (files, tags, until, user, timezone, columns, day_first)
+    if speed is not None:
+        if not speed > 0 or not (url or broker):
+            raise SegueError("--speed takes a number above 0, and --url or --broker")
+        if models or protocol or queries or baseline or lists or report or mode != "next":
+            raise SegueError("--speed only feeds a service: score models in a run without it")
+        with open_target("write", config, None, url, token, broker) as target:
+            sent = _feed(studying.read(*reading), target, speed)
+        return print_json({"plays": sent}) if json else print(f"Plays sent: {sent:,}")
+    if url:
+        raise SegueError("--url needs --speed: scoring never touches a running service")
+
+    from replay.asking import in_process
+    from replay.contenders import Contender
+    from replay.evaluation import evaluate
+    from replay.protocols import Plan
+    from replay.summary import summarise
+    from streamer.settings import load_settings
+
+    settings = load_settings(config, broker=broker)
+    models = models or USUAL_MODELS
+    baseline = baseline or (USUAL_BASELINE if USUAL_BASELINE in models else models[0])
+    contenders = [Contender.named(label) for label in dict.fromkeys([*models, baseline])]
+    studying.check_outputs([*files, *(tags or ()), *filter(None, [config])], lists, report)
+    history = studying.read(*reading)
+    chosen = protocol or studying.usual_protocol(history)
+    plan = Plan(protocol=chosen, mode=mode, queries=queries, random_seed=random_seed)
+    with studying.stages() as progress:
+        corpus = plan.corpus(history, settings.engine, progress)
+        folds = plan.folds(corpus)
+        with lists.open("wb") if lists else nullcontext() as lines:
+            outcome = evaluate(
+                folds,
+                plan,
+                contenders,
+                settings.engine,
+                open_target=_through_kafka(settings) if broker else in_process,
+                lists=lines,
+                progress=progress,
+            )
+    summary = summarise(outcome, corpus, plan, baseline)
+    if json:
+        print_json(summary)
+    else:
+        studying.print_summary(summary)
+    if report:
+        from replay.report import page
+
+        command = shlex.join(["segue", *sys.argv[1:]])
+        report.write_text(page(outcome, summary, command, settings.engine), "utf-8")
+        say(f"Wrote {report}")
+
+
+def _through_kafka(settings: "Settings") -> "OpenTarget":
+    from streamer.worker.scratch import scratch_worker
+
+    return lambda engine: scratch_worker(replace(settings, engine=engine))
+
+
+def _feed(history: "History", target: "Target", speed: float) -> int:
+    from replay.pacing import paced
+
+    for batch in replace(history, plays=history.plays.take(slice(0))).batches(target.batch_size):
+        target.send(batch)
+    sent = 0
+    with progress_bar("Feeding") as progress:
+        for plays in paced(history.plays, speed):
+            target.send([plays])
+            progress(sent := sent + len(plays), len(history.plays))
+    return sent

@@ -1,0 +1,108 @@
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from msgspec.structs import replace
+from typer import Option
+
+from streamer.cli import options, studying
+from streamer.cli.output import plain, print_json, print_table, progress_bar, say
+from topics.errors import SegueError
+
+if TYPE_CHECKING:
+    from replay.protocols import Plan
+    from replay.reading import History
+    from scoring.settings import EngineSettings
+
+TUNING_QUERIES = 2000
+
+
+def train(
+    files: options.Files,
+    model: Annotated[
+        Literal["hybrid", "paper"], Option("--model", help="The model to fit.")
+    ] = "hybrid",
+    out: Annotated[
+        Path,
+        Option("--out", metavar="OUT.toml", help="The settings to write; weights go beside it."),
+    ] = Path("trained.toml"),
+    protocol: studying.Protocol = None,
+    queries: studying.Queries = None,
+    random_seed: studying.RandomSeed = 0,
+    tags: studying.Tags = None,
+    until: studying.Until = None,
+    config: options.Config = None,
+    json: options.Json = False,
+    user: options.Owner = None,
+    timezone: options.Timezone = None,
+    columns: options.Columns = None,
+    day_first: options.DayFirst = None,
+) -> None:
+    """Fit a model to a history, and write settings for --config."""
+    from replay.configuration import as_toml
+    from replay.protocols import Plan
+    from streamer.settings import load_settings
+
+    if model == "hybrid" and (protocol or queries):
+        raise SegueError("--protocol and --queries are for --model paper")
+    settings = load_settings(config).engine
+    weights = out.parent / f"{out.stem}-ranker.json" if model == "hybrid" else None
+    studying.check_outputs([*files, *(tags or ()), *filter(None, [config])], out, weights)
+    history = studying.read(files, tags, until, user, timezone, columns, day_first)
+    if weights:
+        settings = _fit_hybrid(history, settings, weights, random_seed, json)
+    else:
+        protocol = protocol or studying.usual_protocol(history)
+        plan = Plan(protocol=protocol, queries=queries or TUNING_QUERIES, random_seed=random_seed)
+        settings = _tune_paper(history, settings, plan, json)
+    out.write_text(as_toml(settings), "utf-8")
+    say(f"Wrote {out}. To use it: segue serve --config {shlex.quote(str(out))}")
+
+
+def _tune_paper(
+    history: "History", settings: "EngineSettings", plan: "Plan", json: bool
+) -> "EngineSettings":
+    from replay.tuning import tune
+
+    with studying.stages() as progress:
+        tuning = tune(plan.corpus(history, settings, progress), plan, settings, progress)
+    if json:
+        print_json(tuning)
+        return tuning.settings
+    print(
+        f"Mean hit rate on {tuning.validation_queries:,} validation queries:",
+        " → ".join(f"{value:.3f}" for value in tuning.objective),
+    )
+    if tuning.changes:
+        print_table(["Setting", "New value"], tuning.changes.items())
+    print("\nOn the test period, which the search did not see:")
+    studying.print_summary(tuning.test, most_tables=3)
+    return tuning.settings
+
+
+def _fit_hybrid(
+    history: "History", settings: "EngineSettings", weights: Path, random_seed: int, json: bool
+) -> "EngineSettings":
+    from replay.ranker_training import train_ranker
+
+    with progress_bar("Training") as progress:
+        result = train_ranker(
+            [history], settings, weights, random_seed=random_seed, progress=progress
+        )
+    if json:
+        print_json(result)
+    else:
+        print(f"On {result.queries:,} queries of a later period:")
+        rows = {"before": result.before, "after": result.after}.items()
+        print_table(
+            ["Weights", *map(str.upper, result.before)],
+            ([when, *(f"{value:.3f}" for value in figures.values())] for when, figures in rows),
+        )
+        print(
+            plain(
+                "The old weights are better, and stay."
+                if result.kept_old
+                else f"Weights: {weights}"
+            )
+        )
+    return settings if result.kept_old else replace(settings, ranker=str(weights.resolve()))
