@@ -16,7 +16,7 @@ from state.batch import Batch, Plays
 from state.settings import TableSettings
 from state.state import State
 from topics.errors import SegueError
-from topics.messages import PlayingNow, Playlist
+from topics.messages import Fact, PlayingNow, Playlist
 
 WARM_UP = 0.8
 _PLAYS_IN_BATCH, _PLAYLISTS_IN_BATCH = 200_000, 1000
@@ -62,7 +62,7 @@ class Corpus:
         self.labels, self.users = Labels(state), state.people.names
 
         # What is playing now would tell of the log's end.
-        facts = [fact for fact in history.facts if not isinstance(fact, PlayingNow)]
+        facts: list[Fact] = [fact for fact in history.facts if not isinstance(fact, PlayingNow)]
         latest = {fact.id: fact for fact in facts if isinstance(fact, Playlist)}
         self._playlists = [latest[name] for name in latest if name in state.people.playlist_owners]
         self._plays = history.plays
@@ -71,7 +71,7 @@ class Corpus:
             self._background = History(self._plays.take(slice(0)), facts)
             self.listens = listens.of_plays(state, self._plays)
         elif self._playlists:
-            others = [fact for fact in facts if not isinstance(fact, Playlist)]
+            others: list[Fact] = [fact for fact in facts if not isinstance(fact, Playlist)]
             self._background = History(self._plays, others)
             self.listens = listens.of_playlists(state, self._playlists)
         else:

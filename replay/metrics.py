@@ -30,7 +30,7 @@ def diversities(heads: np.ndarray, sets: LabelSets) -> np.ndarray:
     For n unit vectors, the cosines of the ordered pairs sum to |their sum|² − n.
     """
     result = np.full(len(heads), np.nan, np.float32)
-    total = np.zeros(sets.distinct)
+    total: np.ndarray = np.zeros(sets.distinct)
     for query, head in enumerate(heads):
         labelled, squared_length = 0, 0.0
         for track in head:

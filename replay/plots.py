@@ -50,7 +50,7 @@ def by_length(axes: Axes, models: list[Model], outcome: Outcome, summary: Summar
         at_rank = np.bincount(model.scores["rank"], minlength=LIST_LENGTH + 1)[1:]
         rates = at_rank.cumsum() / summary.queries
         axes.plot(range(1, LIST_LENGTH + 1), rates, **_line(model))
-    axes.set(xscale="log", xlabel="List length", ylabel="Hit rate", ylim=(0, None))
+    axes.set(xscale="log", xlabel="List length", ylabel="Hit rate")
     axes.set_xticks(CUTOFFS, map(str, CUTOFFS))
     axes.minorticks_off()
 
@@ -69,7 +69,7 @@ def over_time(axes: Axes, models: list[Model], outcome: Outcome, summary: Summar
         axes.xaxis.set_major_locator(dates := AutoDateLocator(minticks=3, maxticks=7))
         axes.xaxis.set_major_formatter(ConciseDateFormatter(dates))
     along = "Time (UTC)" if timed else "Playlist"
-    axes.set(xlabel=f"{along}, in groups of equally many queries", ylabel="HR@20", ylim=(0, None))
+    axes.set(xlabel=f"{along}, in groups of equally many queries", ylabel="HR@20")
 
 
 def by_answer(axes: Axes, models: list[Model], outcome: Outcome, summary: Summary) -> None:
@@ -81,7 +81,7 @@ def by_answer(axes: Axes, models: list[Model], outcome: Outcome, summary: Summar
         centres = np.arange(2) - 0.4 + (place + 0.5) * width
         axes.bar(centres, rates, width * 0.9, color=model.colour, hatch=model.hatch)
     axes.set_xticks([0, 1], [f"{name} ({split.queries:,})" for name, split in splits.items()])
-    axes.set(xlabel="Answers", ylabel="HR@20", ylim=(0, None))
+    axes.set(xlabel="Answers", ylabel="HR@20")
     axes.grid(False, axis="x")
 
 
@@ -91,8 +91,7 @@ def trade_off(axes: Axes, models: list[Model], outcome: Outcome, summary: Summar
         figures = summary.models[model.label]
         point = figures["artist_diversity"], figures["hr@20"]
         axes.scatter(*point, 60, color=model.colour, marker=model.marker, clip_on=False)
-    axes.margins(y=0.1)
-    axes.set(xlabel="Artist diversity", ylabel="HR@20", xlim=(0, 1), ylim=(0, None))
+    axes.set(xlabel="Artist diversity", ylabel="HR@20", xlim=(0, 1))
     if all(figures["artist_diversity"] is None for figures in summary.models.values()):
         axes.text(0.5, 0.5, "No list names two artists", ha="center", transform=axes.transAxes)
 
@@ -128,7 +127,9 @@ def plots(outcome: Outcome, summary: Summary) -> Iterator[tuple[str, str]]:
     for draw in _PLOTS:
         with matplotlib.rc_context(_STYLE):
             figure = Figure(figsize=(5.2, 3.2 + 0.22 * rows), layout="constrained")
-            draw(figure.subplots(), models, outcome, summary)
+            draw(axes := figure.subplots(), models, outcome, summary)
+            if axes.get_yscale() == "linear":
+                axes.set_ylim(0, max(0.01, axes.dataLim.ymax) * 1.1)
             keys = [Line2D([], [], marker=m.marker, label=m.label, **_line(m)) for m in models]
             figure.legend(handles=keys, loc="outside lower center", ncols=columns, frameon=False)
             blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))

@@ -9,6 +9,8 @@ from replay.summary import Summary
 from replay.tables import Table, footnotes, heading, tables
 from scoring.settings import EngineSettings
 
+# The characters that fit half of the page.
+_NARROW = 56
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: white;
        max-width: 70rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
@@ -17,10 +19,11 @@ h2 { font-size: 1.05rem; margin: 0 0 .4rem }
 main { display: grid; gap: 2rem 3rem; margin-top: 2rem;
        grid-template-columns: repeat(auto-fit, minmax(min(30rem, 100%), 1fr)) }
 section { overflow-x: auto }
+.wide { grid-column: 1 / -1 }
+details { margin-top: 2rem }
 svg { width: 100%; height: auto }
 table { border-collapse: collapse; width: 100%; font-size: .9rem }
-th, td { padding: .25rem .4rem; border-bottom: 1px solid #ddd; text-align: right }
-th:first-child { text-align: left }
+th, td { padding: .25rem .4rem; border-bottom: 1px solid #ddd; text-align: left }
 tbody th { font-weight: normal }
 td, pre { font-family: ui-monospace, monospace; white-space: nowrap; font-size: .85rem }
 pre { white-space: pre-wrap; background: #f4f4f4; padding: .6rem }
@@ -36,16 +39,19 @@ def _table(table: Table) -> str:
         + "</tr>"
         for label, *cells in table.rows
     )
-    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+    html = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+    characters = sum(max(map(len, column)) + 2 for column in zip(*table.rows, strict=True))
+    return _section(table.title, html, wide=characters > _NARROW or len(table.headings) > 5)
+
+
+def _section(title: str, html: str, wide: bool = False) -> str:
+    return f'<section class="{"wide" * wide}"><h2>{escape(title)}</h2>{html}</section>\n'
 
 
 def page(outcome: Outcome, summary: Summary, command: str, settings: EngineSettings) -> str:
     """The report. `command` and `settings` say how to get the same figures again."""
-    parts = [(table.title, _table(table)) for table in tables(summary)]
-    parts[2:2] = plots(outcome, summary)
-    sections = "\n".join(
-        f"<section><h2>{escape(title)}</h2>{body}</section>" for title, body in parts
-    )
+    sections = list(map(_table, tables(summary)))
+    sections[1:1] = (_section(title, svg) for title, svg in plots(outcome, summary))
     notes = "".join(f"<li>{escape(note)}</li>" for note in footnotes(summary))
     return f"""<!doctype html>
 <html lang="en">
@@ -58,7 +64,7 @@ def page(outcome: Outcome, summary: Summary, command: str, settings: EngineSetti
 <p>{escape(heading(summary))}</p>
 <pre>{escape(command)}</pre>
 <ul>{notes}</ul>
-<main>{sections}</main>
+<main>{"".join(sections)}</main>
 <details><summary>Settings</summary><pre>{escape(as_toml(settings))}</pre></details>
 </html>
 """

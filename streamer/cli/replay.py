@@ -110,7 +110,9 @@ def replay(
     if report:
         from replay.report import page
 
-        command = shlex.join(["segue", *sys.argv[1:]])
+        command = shlex.join(
+            ["segue", *(word for word in sys.argv[1:] if not token or token not in word)]
+        )
         report.write_text(page(outcome, summary, command, settings.engine), "utf-8")
         say(f"Wrote {report}")
 

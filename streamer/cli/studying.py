@@ -1,7 +1,7 @@
 """What `replay` and `train` share: their options, reading the history, and printing."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -93,7 +93,7 @@ def check_outputs(inputs: list[Path], *outputs: Path | None) -> None:
 def stages() -> Iterator["Progress"]:
     """One progress bar at a time, for the stage that last told of itself."""
     with ExitStack() as stack:
-        bars = {}
+        bars: dict[str, Callable[[int, int], None]] = {}
 
         def progress(stage: str, done: int, total: int) -> None:
             if stage not in bars:

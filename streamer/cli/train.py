@@ -52,8 +52,8 @@ def train(
     if weights:
         settings = _fit_hybrid(history, settings, weights, random_seed, json)
     else:
-        protocol = protocol or studying.usual_protocol(history)
-        plan = Plan(protocol=protocol, queries=queries or TUNING_QUERIES, random_seed=random_seed)
+        chosen = protocol or studying.usual_protocol(history)
+        plan = Plan(protocol=chosen, queries=queries or TUNING_QUERIES, random_seed=random_seed)
         settings = _tune_paper(history, settings, plan, json)
     out.write_text(as_toml(settings), "utf-8")
     say(f"Wrote {out}. To use it: segue serve --config {shlex.quote(str(out))}")
