@@ -54,7 +54,7 @@ class Context:
         for kind in ("tracks", "artists", "users"):
             self.query.extend(kind, sizes[kind])
         for (kind, _), sums in self._sums.items():
-            sums.extend("items", sizes[kind])
+            sums.extend("items", sizes[kind] + 1)  # `add_at` writes one past the last
 
     def open(self, request: Any, wanted: int) -> None:
         """Begin a request, for at most `wanted` tracks."""

@@ -22,7 +22,7 @@ TAGSETS_PER_TAG = 100
 
 
 @routine
-def _tagset_of_seed(tables: Tables, track: int, artist: int) -> int:
+def tagset_of_seed(tables: Tables, track: int, artist: int) -> int:
     if track >= 0:
         return tables.track_tagset[track]
     return NONE if artist == NONE else tables.artist_tagset[artist]
@@ -37,7 +37,7 @@ def tag_rarity(tables: Tables, tag: int) -> float:
 def add_seed_tags(tables: Tables, seeds: Array, tags: Sums) -> None:
     """The seeds' tags, weighted by rarity and scaled to length 1."""
     for seed in seeds[-SEEDS:]:
-        tagset = _tagset_of_seed(tables, seed.track, seed.artist)
+        tagset = tagset_of_seed(tables, seed.track, seed.artist)
         if tagset != NONE:
             for tagged in tables.tagset_tags[tagset]:
                 add(tags, tagged.tag, tagged.weight * tag_rarity(tables, tagged.tag))

@@ -1,27 +1,141 @@
 """Everything that decides what the engine answers."""
 
-from msgspec import Struct
+from typing import Annotated, Literal
 
-from state.settings import Bound, TableSettings
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from state.settings import UNBOUNDED, Bound, TableSettings
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Weight = Annotated[float, Meta(ge=0, le=1e6)]
+
+
+class Bounds(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How much the papers' models read. Each saves time, and changes results where it is met."""
+
+    # The last plays of the current session, and of each earlier one.
+    session_plays: Bound = 50
+    # m: a track's newest sessions, for kNN and sequential rules.
+    sessions_per_track: Bound = 500
+    # The same for association rules and sequential patterns, which read far more of each.
+    sessions_per_rule: Bound = 100
+    # The user's newest earlier sessions, for favourite artists and topics.
+    history_sessions: Bound = 10
+    # The same for long-term kNN.
+    history_queries: Bound = 3
+    # The user's newest earlier plays, for repetition.
+    history_plays: Bound = 5000
+    # The most played artists of the current session, and of the earlier ones, for CAGH.
+    seed_artists: Bound = 15
+    # The artists whose tracks CAGH scores: those with the highest similarity × sessions.
+    related_artists: Bound = 100
+    # An artist's most heard tracks.
+    tracks_per_artist: Bound = 200
+    # Topics looks among the heaviest tags, and the tracks or artists that each weighs most in.
+    leading_tags: Bound = 10
+    tagged_per_tag: Bound = 50
+    # The friends with the most followers.
+    friends: Bound = 20
 
 
 class KnnSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Each of these changes results."""
+    """This changes results."""
 
     # k: how many of the most similar sessions vote.
     neighbours: Bound = 300
-    # m: how many of a track's most recent sessions are considered.
-    sessions_per_track: Bound = 500
+
+
+class RuleSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """This changes results."""
+
+    # w: antecedents come from this many of the session's last plays.
+    window: Annotated[int, Meta(ge=1, le=1000)] = 100
+
+
+class CooccurrenceSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """This changes results."""
+
+    # The weight of the track part. The artist part has the rest.
+    track_share: Share = 0.55
+
+
+class Weights(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The signals of the `paper` model, each named as its module in `scoring.signals`.
+
+    Each changes results. A signal of weight 0 is not computed.
+    """
+
+    knn: Weight = 1.0
+    repetition: Weight = 0.5
+    favorite_artists: Weight = 0.5
+    topics: Weight = 0.1
+    long_term_knn: Weight = 0.1
+    friends: Weight = 0.3
+
+
+class RepetitionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Each of these changes results."""
+
+    # Repeat popular tracks (R1), those of this time of day (R2) or of these artists (R3), or both.
+    strategy: Literal["R1", "R2", "R3", "R4"] = "R4"
+    # Apply only when over half of the session's tracks were heard before.
+    only_in_mode: bool = False
+    # "ratio" is the time of the last play over that of the session.
+    decay: Literal["exponential", "ratio"] = "exponential"
+    half_life_days: Annotated[float, Meta(ge=0.001, le=1e6)] = 30.0
+    # R1: a popular track is in at least this share of the sessions that the most popular is in.
+    popular_share: Share = 0.1
+    # R2: the same time of day is at most this far from the request's.
+    hours: Annotated[float, Meta(ge=0, le=12)] = 1.0
+    # R4: the weight of R2. R3 has the rest.
+    time_share: Share = 0.3
+
+
+class MixSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """This changes results."""
+
+    # α: the weight of the current session. The user's earlier sessions have the rest.
+    alpha: Share = 0.8
+
+
+class FriendSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """This changes results."""
+
+    # A friend's favourite is a track that they have played this often.
+    favorite_plays: Bound = 5
+
+
+class PaperSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    weights: Weights = Weights()
+    repetition: RepetitionSettings = RepetitionSettings()
+    favorite_artists: MixSettings = MixSettings()
+    topics: MixSettings = MixSettings()
+    friends: FriendSettings = FriendSettings()
 
 
 class EngineSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Each of these changes results."""
 
     tables: TableSettings = TableSettings()
+    bounds: Bounds = Bounds()
     knn: KnnSettings = KnnSettings()
+    rules: RuleSettings = RuleSettings()
+    cooccurrence: CooccurrenceSettings = CooccurrenceSettings()
+    paper: PaperSettings = PaperSettings()
     # A file of weights from `segue train`, in place of the shipped ones.
     ranker: str | None = None
     # Recommend only tracks that a `track` message has declared.
     declared_only: bool = False
     # Fill short lists from the fallbacks.
     padding: bool = True
+
+    def unbounded(self: "EngineSettings | None" = None) -> "EngineSettings":
+        """These settings, or on the class the defaults, with no bounds and no padding."""
+        settings = self or EngineSettings()
+        return replace(
+            settings,
+            tables=replace(settings.tables, pair_window=UNBOUNDED, longest_session=UNBOUNDED),
+            bounds=Bounds(**dict.fromkeys(Bounds.__struct_fields__, UNBOUNDED)),
+            padding=False,
+        )
