@@ -5,8 +5,8 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from replay.reading import History, LeftOut
-from scoring.engine import Applied
 from state.batch import Batch, Plays
+from topics.stats import Applied
 
 Progress = Callable[[int, int], None]
 

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from threading import Thread
+from typing import Self
 
 Steps = Generator[None, None, None]
 
@@ -27,23 +28,42 @@ def paced(steps: Steps) -> Steps:
         steps.close()
 
 
-class Background(ThreadPoolExecutor):
-    """Runs calls that wait for the disk, one at a time, off the stepping thread."""
+class Background:
+    """Runs calls that wait for the disk, one at a time, off the stepping thread.
+
+    It is no ThreadPoolExecutor, since that refuses work when a store is closed from `atexit`.
+    """
 
     def __init__(self) -> None:
-        super().__init__(max_workers=1, thread_name_prefix="segue-disk")
-        self._last: Future[object] | None = None
+        self._thread: Thread | None = None
+        self._error: Exception | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._thread is not None:
+            self._thread.join()
 
     def start(self, call: Callable[[], object]) -> Steps:
         yield from self._settled()
-        self._last = self.submit(call)
+        thread = Thread(target=self._call, args=[call], name="segue-disk")
+        thread.start()
+        self._thread = thread
 
     def run(self, call: Callable[[], object]) -> Steps:
         yield from self.start(call)
         yield from self._settled()
 
+    def _call(self, call: Callable[[], object]) -> None:
+        try:
+            call()
+        except Exception as error:
+            self._error = error
+
     def _settled(self) -> Steps:
-        if self._last is not None:
-            while wait([self._last], _POLL_SECONDS).not_done:
-                yield
-            self._last.result()
+        while self._thread is not None and self._thread.is_alive():
+            self._thread.join(_POLL_SECONDS)
+            yield
+        if self._error is not None:
+            raise self._error

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import msgspec
 
-from scoring.engine import Applied
 from scoring.settings import EngineSettings
 from state.batch import Batch
 from state.store.folder import require_store
@@ -16,7 +15,7 @@ from streamer.durable import DurableEngine
 from streamer.recommender import IMPORT_BATCH, exported
 from streamer.settings import Settings
 from topics.requests import Recommendation, Reply, Request
-from topics.stats import Stats
+from topics.stats import Applied, Stats
 
 
 class Folder(Replica):

@@ -4,10 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 
-from scoring.engine import Applied
 from state.batch import Batch
 from topics.requests import Recommendation, Reply, Request
-from topics.stats import Stats
+from topics.stats import Applied, Stats
 
 
 class Target(ABC):

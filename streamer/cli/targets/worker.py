@@ -13,7 +13,6 @@ from urllib.parse import urlencode, urlsplit
 import msgspec
 from msgspec import Struct
 
-from scoring.engine import Applied
 from state.batch import Batch, Plays, pack
 from state.store.folder import is_being_written
 from streamer.cli.output import say
@@ -21,7 +20,7 @@ from streamer.cli.targets.interface import Replica
 from topics.client_errors import Unavailable, error_of
 from topics.errors import SegueError
 from topics.requests import Problem, Recommendation, Reply, Request, to_json
-from topics.stats import Stats
+from topics.stats import Applied, Stats
 
 Answer = TypeVar("Answer")
 
