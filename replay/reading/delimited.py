@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from io import BytesIO
-from itertools import islice
+from itertools import islice, product, takewhile
 
 import polars as pl
 from msgspec import Struct, structs
@@ -14,7 +14,7 @@ from replay.reading.layouts import Layout
 from replay.reading.table import LINE, Reading, Table, check_density
 
 _SEPARATORS = "\t,;|"
-_HEAD_LINES = 50
+_HEAD_LINES = 500
 _HEAD_BYTES = 2**16
 
 
@@ -23,6 +23,8 @@ class _Headerless(Struct):
     header: list[str]
     # What one of its rows looks like, with tabs between the fields.
     pattern: str
+    # If not, between tabs a quote is an ordinary character.
+    quoted: bool = False
 
 
 _HEADERLESS = (
@@ -34,12 +36,13 @@ _HEADERLESS = (
     _Headerless(
         layouts.SCROBBLER_LOG,
         ["artist", "album", "title", "number", "duration_ms", "skipped", "played_at", "uri"],
-        r"([^\t]*\t){5}[LS]\t\d+(\t[^\t]*)?",
+        r"([^\t]*\t){5}[LS]\t\d[^\t]*(\t[^\t]*)?",
     ),
     _Headerless(
         layouts.LASTFM_TO_CSV,
         ["artist", "album", "title", "played_at"],
         r"([^\t]*\t){3}\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4},? \d\d?:\d\d[^\t]*",
+        quoted=True,
     ),
 )
 
@@ -73,33 +76,39 @@ def read_delimited(name: str, data: bytes, reading: Reading) -> Table:
     table.rows = table.rows.select(
         LINE, **{field: pl.nth(shape.header.index(column)) for field, column in columns.items()}
     )
-    if "user" in table:
-        table.set(user=pl.col("user").str.normalize("NFC"))
+    _restore_ids(table)
     if shape.layout is layouts.SCROBBLER_LOG:
         _adapt_scrobbler_log(table, [line.strip() for line in head[: shape.lines_above]])
     return table
 
 
 def _shape_of(head: list[str], reading: Reading) -> _Shape | None:
-    for number, line in enumerate(head):
-        for separator in filter(line.__contains__, _SEPARATORS):
-            quoted = next(csv.reader([line.replace("\r", "")], **_dialect(separator)))
-            fields = [field.strip() for field in quoted]
-            if reading.understands(fields):
-                layout, spaced = layouts.layout_of(fields), f"{separator} " in line
-                return _Shape(separator, fields, layout, number + 1, spaced=spaced)
-    for line in head:
-        for separator in filter(line.__contains__, _SEPARATORS):
-            # Where these layouts use tabs, a quote is an ordinary character.
-            is_quoted = separator != "\t" or (line.startswith('"') and line.count('"\t"') > 2)
-            row = next(csv.reader([line.replace("\r", "")], **_dialect(separator, is_quoted)))
-            text = "\t".join(field.strip().replace("\t", " ") for field in row).rstrip("\t")
-            for known in _HEADERLESS:
-                if re.fullmatch(known.pattern, text):
-                    above = next(i for i, line in enumerate(head) if not _is_remark(line))
-                    spaced = line.count(f"{separator} ") >= len(row) - 1
-                    return _Shape(separator, known.header, known.layout, above, is_quoted, spaced)
+    columns = reading.options.columns.values()
+    if columns and all(map(str.isdecimal, columns)):
+        separator = max(_SEPARATORS, key=head[0].count)
+        numbers = [str(number) for number, _ in enumerate(_fields(head[0], separator), 1)]
+        return (
+            _Shape(separator, numbers, layouts.TABLE, 0) if reading.understands(numbers) else None
+        )
+    for (number, line), separator in product(enumerate(head), _SEPARATORS):
+        if separator not in line:
+            continue
+        if reading.understands(fields := _fields(line, separator)):
+            layout, spaced = layouts.layout_of(fields), f"{separator} " in line
+            return _Shape(separator, fields, layout, number + 1, spaced=spaced)
+        for known in _HEADERLESS:
+            quoted = known.quoted or separator != "\t" or line.count('"\t"') > 2
+            fields = [field.replace("\t", " ") for field in _fields(line, separator, quoted)]
+            if re.fullmatch(known.pattern, "\t".join(fields).rstrip()):
+                above = len(list(takewhile(_is_remark, head)))
+                spaced = line.count(f"{separator} ") >= len(fields) - 1
+                return _Shape(separator, known.header, known.layout, above, quoted, spaced)
     return None
+
+
+def _fields(line: str, separator: str, quoted: bool = True) -> list[str]:
+    fields = next(csv.reader([line.replace("\r", "")], **_dialect(separator, quoted)))
+    return [field.strip() for field in fields]
 
 
 def _is_remark(line: str) -> bool:
@@ -173,6 +182,16 @@ def _records(data: bytes, shape: _Shape) -> Iterator[tuple[int, list[str]]]:
             fields, length = stream.readline().decode().split(shape.separator), 1
         yield line, fields
         line += length
+
+
+def _restore_ids(table: Table) -> None:
+    """Undo what other programs do to ids: 7.0 for 7, and accents as separate characters."""
+    for field in filter(table.__contains__, ("user", "friend", "track_id", "playlist", "session")):
+        ids = table.rows[field]
+        if ids.str.ends_with(".0").all() and ids.str.contains(r"^\d+\.0$").all():
+            table.set(**{field: ids.str.strip_suffix(".0")})
+        elif field in ("user", "friend"):
+            table.set(**{field: ids.str.normalize("NFC")})
 
 
 def _adapt_scrobbler_log(table: Table, remarks: list[str]) -> None:

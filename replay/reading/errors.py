@@ -12,6 +12,11 @@ class UnreadableFile(SegueError, ValueError):
 class UnknownLayout(UnreadableFile):
     """Exports come with unrelated files, so inside a folder or an archive this is only noted."""
 
+    @property
+    def brief(self) -> str:
+        """The message without its advice."""
+        return str(self).partition(". It ")[0]
+
 
 def first_line(problem: BaseException) -> str:
     """The gist of a library's error."""

@@ -104,7 +104,7 @@ def follows(table: Table) -> list[Fact]:
 def library(table: Table) -> list[Fact]:
     table.check_track()
     table.check_text("location", limit=limits.LOCATION_LENGTH)
-    table.check_number("duration_ms", limits.LONGEST_MS)
+    table.check_milliseconds("duration_ms")
     table.check_flag("available")
     if "tag" in table and "tags" not in table:
         table.set(tags=pl.col("tag"))

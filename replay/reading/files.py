@@ -35,7 +35,7 @@ _COMPRESSION: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x28\xb5\x2f\xfd": zstd.open,
 }
 _DAMAGE = (
-    *(OSError, EOFError, RuntimeError, UnicodeError),
+    *(OSError, EOFError, RuntimeError, ValueError, OverflowError),
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, zstd.ZstdError),
 )
 _SUFFIXES = {
@@ -114,6 +114,8 @@ class _Unpacker:
                 member = File(f"{file.name}/{name}", self._read(open_member()), None, found=True)
                 for plain, share in self.unpack(member, depth + 1):
                     yield plain, (done + share) / len(members)
+        except UnreadableFile:
+            raise
         except _DAMAGE as problem:
             raise UnreadableFile(f"cannot unpack {file.name}: {first_line(problem)}") from None
 

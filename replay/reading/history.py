@@ -20,6 +20,7 @@ from replay.reading.plays import checked_plays, plays_of
 from replay.reading.report import PLACES_SHOWN, LeftOut, Report
 from replay.reading.table import LINE, Reading, Table
 from state.batch import Batch, Plays
+from state.names import fold
 from topics.messages import Fact, Forget
 
 _SKIPPED_SHOWN = 20
@@ -60,7 +61,7 @@ def read_history(
     reading = Reading(options, now, report)
     frames: list[pl.DataFrame] = []
     facts: list[Fact] = []
-    skipped: list[str] = []
+    skipped: list[UnknownLayout] = []
     # For each forgotten user, the file and line of the last `forget`.
     forgotten: dict[object, tuple[int, int]] = {}
     for file in files_of(paths, progress or (lambda done, total: None)):
@@ -69,7 +70,7 @@ def read_history(
         except UnknownLayout as problem:
             if not file.found:
                 raise
-            skipped.append(str(problem))
+            skipped.append(problem.with_traceback(None))
             continue
         facts += (message for _, message in messages)
         forgotten |= {m.user: (len(frames), line) for line, m in messages if isinstance(m, Forget)}
@@ -79,21 +80,31 @@ def read_history(
         else:
             frames.append(pl.DataFrame())
             facts += READERS[kind](table) if kind else []
+    for field in options.columns.keys() - reading.mapped:
+        raise UnreadableFile(f"--columns names {options.columns[field]!r}, which no file has")
     plays = plays_of(
         [_surviving(f, number, forgotten) for number, f in enumerate(frames) if len(f)]
     )
     if not len(plays) and not facts:
-        causes = [f"{reason}: {rows}" for reason, rows in report.left_out.items()] or skipped
+        causes = [*(f"{why}: {rows}" for why, rows in report.left_out.items()), *skipped[:2]]
         raise UnreadableFile(
             f"no usable rows in {', '.join(map(str, paths[:PLACES_SHOWN]))}"
             + "".join(f"; {cause}" for cause in causes[:PLACES_SHOWN])
         )
-    report.notes += (
-        f"passed over: {why.partition('. It starts')[0]}" for why in skipped[:_SKIPPED_SHOWN]
-    )
+    for cause in skipped[:_SKIPPED_SHOWN]:
+        report.note(f"passed over: {cause.brief}")
     if len(skipped) > _SKIPPED_SHOWN:
         report.note(f"passed over {len(skipped) - _SKIPPED_SHOWN:,} more files")
+    _note_lookalikes(plays.users, report)
     return History(plays, facts, report.left_out, report.notes)
+
+
+def _note_lookalikes(users: list[str], report: Report) -> None:
+    seen: dict[str, str] = {}
+    for user in users:
+        if (other := seen.setdefault(fold(user).strip("."), user)) != user:
+            report.note(f"the users {other!a} and {user!a} look alike, but are kept apart")
+            return
 
 
 def _read_file(file: File, reading: Reading) -> tuple[Table, list[tuple[int, Fact]]]:
@@ -102,7 +113,7 @@ def _read_file(file: File, reading: Reading) -> tuple[Table, list[tuple[int, Fac
     file.data = data = _checked_text(file)
     if looks_like_m3u(file):
         return read_m3u(file, reading), []
-    if looks_like_json(data):
+    if looks_like_json(file):
         return read_json(file.name, data, reading)
     return read_delimited(file.name, data, reading), []
 

@@ -1,6 +1,9 @@
 """JSON documents and JSON Lines: exports, tables, and Segue's own messages."""
 
+import re
 from contextlib import suppress
+from io import BytesIO
+from itertools import islice
 from typing import Any, get_args
 
 import msgspec
@@ -9,6 +12,7 @@ from msgspec import Raw
 
 from replay.reading import layouts
 from replay.reading.errors import UnknownLayout, first_line
+from replay.reading.files import File
 from replay.reading.table import LINE, Reading, Table, check_density
 from topics import limits
 from topics.errors import InvalidMessage
@@ -17,7 +21,9 @@ from topics.validation import decode_message
 
 _FACT_TYPES = [fact.__struct_config__.tag for fact in get_args(Fact)]
 _WRAPPERS = ("scrobbles", "listens", "plays", "payload", "messages", "items", "data")
+_TEXT = {"user", "friend", "track_id", "artist", "title", "album", "session", "playlist", "tag"}
 _SAMPLE = 200
+_RECORDS_AT_ONCE = 20_000
 _DEEPEST = 200
 _BROKEN = (msgspec.DecodeError, RecursionError, UnicodeError)
 _decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -29,11 +35,9 @@ _DETAILS = dict.fromkeys(["duration_ms", "duration", "recording_mbid", "spotify_
 _LISTEN = pl.Struct({**_NAMES, "additional_info": pl.Struct(_DETAILS)})
 
 
-def looks_like_json(data: bytes) -> bool:
-    head = data[:4096].lstrip()
-    if head.startswith(b"["):
-        return head[1:].lstrip()[:1] in b'{]["'
-    return (head.startswith(b"{") and head[1:].lstrip()[:1] in b'"}') or b'\n{"' in head
+def looks_like_json(file: File) -> bool:
+    opening = re.search(rb'\A\s*\[\s*[][{]|(?m:^)[ \t]*\{\s*["}]', file.data[:4096])
+    return opening is not None or file.name.lower().endswith(".json")
 
 
 def read_json(name: str, data: bytes, reading: Reading) -> tuple[Table, list[tuple[int, Fact]]]:
@@ -48,8 +52,7 @@ def read_json(name: str, data: bytes, reading: Reading) -> tuple[Table, list[tup
     schema |= dict.fromkeys(rare, pl.String)
     if "track_metadata" in keys:
         schema["track_metadata"] = _LISTEN
-    values = _values(table, schema)
-    values = values.drop(key for key in rare if values[key].null_count() == len(values))
+    values = _values(table, schema, rare)
     if "track_metadata" in keys:
         values = _flat_listens(values)
     header = list(dict.fromkeys([*keys, *values.columns]))
@@ -60,6 +63,8 @@ def read_json(name: str, data: bytes, reading: Reading) -> tuple[Table, list[tup
         with suppress(*_BROKEN):
             table.set(user=pl.lit(msgspec.json.decode(envelope["username"], type=str)))
     facts = _facts(table) if "type" in table and table.layout is layouts.TABLE else []
+    for field in filter(_TEXT.__contains__, columns):
+        _leave_out_nested(table, field, columns[field])
     table.rows = table.rows.drop("record")
     if not table.rows.is_empty() and not reading.understands(header):
         if not facts:
@@ -80,8 +85,8 @@ def _records(name: str, data: bytes, reading: Reading) -> tuple[Table, dict[str,
             document = _decode_array(array) if array else [Raw(data)]
         items = document
     except _BROKEN as problem:
-        head = data[: limits.MESSAGE_BYTES].split(b"\n", _SAMPLE)[:_SAMPLE]
-        if data[:4096].lstrip().startswith(b"[") or not any(map(_keys, head)):
+        keys = {key for line in islice(BytesIO(data), _SAMPLE) for key in _keys(line)}
+        if data[:4096].lstrip().startswith(b"[") or not keys or "scrobbles" in keys:
             raise UnknownLayout(f"{name} is not valid JSON: {first_line(problem)}") from None
         check_density(name, data, width=len(layouts.FIELDS))
         lines = pl.read_lines(data, name="record", row_index_name=LINE, row_index_offset=1)
@@ -98,7 +103,7 @@ def _keys(record: str | bytes) -> list[str]:
         return []
 
 
-def _values(table: Table, schema: dict[str, Any]) -> pl.DataFrame:
+def _values(table: Table, schema: dict[str, Any], rare: list[str]) -> pl.DataFrame:
     """The records' fields as text. Broken records leave the table."""
     record = pl.col("record")
     too_long = record.str.len_bytes() > limits.MESSAGE_BYTES
@@ -111,11 +116,18 @@ def _values(table: Table, schema: dict[str, Any]) -> pl.DataFrame:
     deep = [line for line, text in busy.select(LINE, "record").iter_rows() if not _keys(text)]
     table.leave_out("not a JSON object", pl.col(LINE).is_in(deep))
     table.leave_out("not a JSON object", ~record.str.contains(r"^\s*\{"))
-    try:
-        return _parse(table.rows["record"], schema)
-    except pl.exceptions.PolarsError:
-        table.leave_out("not a JSON object", record.str.json_path_match("$").is_null())
-        return _parse(table.rows["record"], schema)
+    parts = [pl.DataFrame(schema=schema).drop(rare)]
+    broken: list[int] = []
+    for rows in table.rows.iter_slices(_RECORDS_AT_ONCE):
+        try:
+            part = _parse(rows["record"], schema)
+        except pl.exceptions.PolarsError:
+            is_json = rows["record"].str.json_path_match("$").is_not_null()
+            broken.extend(rows[LINE].filter(~is_json))
+            part = _parse(rows["record"].filter(is_json), schema)
+        parts.append(part.drop(key for key in rare if part[key].null_count() == len(part)))
+    table.leave_out("not a JSON object", pl.col(LINE).is_in(broken))
+    return pl.concat(parts, how="diagonal")
 
 
 def _parse(records: pl.Series, schema: dict[str, Any]) -> pl.DataFrame:
@@ -123,6 +135,14 @@ def _parse(records: pl.Series, schema: dict[str, Any]) -> pl.DataFrame:
         return pl.DataFrame(schema=schema)
     lines = records.str.replace_all("\n", " ", literal=True).str.join("\n")
     return pl.read_ndjson(lines.cast(pl.Binary).item(), schema=schema, ignore_errors=True)
+
+
+def _leave_out_nested(table: Table, field: str, key: str) -> None:
+    """The parser gives lists and objects as text, which would pass for a name."""
+    bracketed = table.text(field).str.starts_with("[") | table.text(field).str.starts_with("{")
+    suspects = table.rows.select(pl.when(bracketed).then("record")).to_series()
+    nested = suspects.str.contains(rf'"{pl.escape_regex(key)}"\s*:\s*[\[{{]')
+    table.leave_out(f"{field} is a list or an object, not text", nested)
 
 
 def _flat_listens(values: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Parquet tables."""
 
 import polars as pl
+import polars.selectors as cs
 
 from replay.reading.errors import UnreadableFile, first_line
 from replay.reading.layouts import layout_of
@@ -22,7 +23,11 @@ def read_parquet(name: str, data: bytes, reading: Reading) -> Table:
                 f"{name} is past the limit of {FREE_ROWS:,} rows plus {ROWS_A_BYTE} for each byte"
             )
         columns = {field: pl.nth(header.index(c)) for field, c in reading.columns(header).items()}
-        rows = file.select(**columns).collect()
+        rows = (
+            file.select(**columns)
+            .with_columns(cs.binary().cast(pl.String), cs.duration().dt.total_milliseconds())
+            .collect()
+        )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as problem:
         raise UnreadableFile(f"{name} is a damaged Parquet file: {first_line(problem)}") from None
     return Table(name, rows.with_row_index(LINE, 1), reading, layout_of(header), by_line=False)

@@ -25,8 +25,8 @@ def checked_plays(table: Table) -> pl.DataFrame:
     _name_user(table)
     table.check_track()
     table.check_text("session", "source")
-    table.check_number("ms_played", limits.LONGEST_MS)
-    table.check_number("duration_ms", limits.LONGEST_MS)
+    table.check_milliseconds("ms_played")
+    table.check_milliseconds("duration_ms")
     table.check_flag("skipped")
     table.check_flag("autoplay")
     if table.layout.source and "source" not in table:
@@ -91,11 +91,14 @@ def _check_times(table: Table, field: str) -> None:
 
 
 def _is_newest_first(rows: pl.DataFrame) -> bool:
-    same_user = pl.col("user") == pl.col("user").shift()
-    steps = pl.col("played_at").diff().sign()
-    # Where users alternate, only the order of the whole file shows.
-    own, every = rows.select(own=steps.filter(same_user).sum(), every=steps.sum()).row(0)
-    return (own or every) < 0 if rows["user"].len() else False
+    """Whether three in four steps go back in time. A log with late plays has fewer."""
+    steps = rows.select(
+        step=pl.col("played_at").diff(), own=pl.col("user") == pl.col("user").shift()
+    ).filter(pl.col("step") != 0)
+    # Where users alternate, the order of the whole file shows more than each user's.
+    if steps["own"].sum() * 4 >= len(steps):
+        steps = steps.filter("own")
+    return len(steps) > 0 and (steps["step"] < 0).sum() * 4 >= len(steps) * 3
 
 
 def _move_to_start(table: Table) -> None:
@@ -114,11 +117,11 @@ def _move_to_start(table: Table) -> None:
     row = pl.int_range(pl.len())
     table.set(played_at=((start - row).cum_max() + row).over("user"))
     if table.layout.source:
-        # A file that overlaps this one may have moved the opening plays. As another source,
-        # they match loosely.
-        opening = pl.col("played_at") < pl.col("played_at").min() + _MINUTE
-        source = pl.col("source")
-        table.set(source=pl.when(opening).then(source + "-opening").otherwise(source))
+        # In a file that overlaps this one, earlier rows may have moved the opening plays.
+        # As a source of their own, they match loosely.
+        first, source = pl.col("played_at").min(), pl.col("source")
+        own = pl.format("{}@{}", source, first.cast(pl.Int64))
+        table.set(source=pl.when(pl.col("played_at") < first + _MINUTE).then(own).otherwise(source))
 
 
 def plays_of(frames: Sequence[pl.DataFrame]) -> Plays:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 PLACES_SHOWN = 5
+NOTES = 100
 
 
 class LeftOut(Struct):
@@ -27,5 +28,5 @@ class Report(Struct):
         entry.places = [*entry.places, *places][:PLACES_SHOWN]
 
     def note(self, text: str) -> None:
-        if text not in self.notes:
+        if len(self.notes) < NOTES and text not in self.notes:
             self.notes.append(text)

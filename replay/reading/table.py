@@ -6,7 +6,7 @@ import polars as pl
 from msgspec import Struct
 
 from replay.reading.errors import UnknownLayout, UnreadableFile
-from replay.reading.layouts import TABLE, Layout, columns_of, kind_of
+from replay.reading.layouts import TABLE, Layout, columns_of, kind_of, plain_name
 from replay.reading.options import ReadOptions
 from replay.reading.report import PLACES_SHOWN, Report
 from topics import limits
@@ -30,7 +30,10 @@ class Reading(Struct):
 
     def columns(self, header: Collection[str]) -> dict[str, str]:
         """The column of `header` that holds each field."""
-        return columns_of(header, self.options.columns)
+        wanted, columns = self.options.columns, columns_of(header, self.options.columns)
+        found = {field: plain_name(column) for field, column in columns.items()}
+        self.mapped |= {field for field in wanted if found.get(field) == plain_name(wanted[field])}
+        return columns
 
     def understands(self, header: Collection[str]) -> bool:
         return kind_of(self.columns(header), self.options.library) is not None
@@ -114,6 +117,12 @@ class Table(Struct):
             number = self.text(field).str.strip_chars().cast(pl.Float64, strict=False)
             in_range = pl.when(number.is_between(0, most)).then(number)
             self._convert(field, in_range, f"a number from 0 to {most:,.0f}")
+
+    def check_milliseconds(self, field: str) -> None:
+        if self.rows.schema.get(field) == pl.String:
+            grouped = pl.col(field).str.contains(r"^[1-9]\d{0,2}[.,]\d{3}$")
+            self.leave_out(f"{field} may have a thousands separator: write 180000", grouped)
+        self.check_number(field, limits.LONGEST_MS)
 
     def check_flag(self, field: str) -> None:
         if field in self:

@@ -1,5 +1,7 @@
 """From a column of times, however they are spelled, to Unix seconds."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from replay.reading.errors import UnreadableFile, first_line
@@ -24,6 +26,9 @@ _RESPELLINGS = {
 }
 _DAY_AND_MONTH = r"^(\d\d?)[/.-](\d\d?)[/.-](\d{4})"
 _SAMPLE = 50
+_DAY = 86400
+# From 1995 to 2050.
+_DAY_NUMBERS = (34_700, 54_800)
 
 
 def seconds_of(table: Table, field: str) -> pl.Series:
@@ -48,21 +53,26 @@ def seconds_of(table: Table, field: str) -> pl.Series:
 
 
 def _from_numbers(numbers: pl.Series, table: Table) -> pl.Series:
-    numbers = numbers.fill_nan(None)
-    if (numbers >= 1e11).any():
+    number = pl.first()
+    frame = numbers.fill_nan(None).to_frame()
+    least, most = frame.select(least=number.min(), most=number.max()).fill_null(0).row(0)
+    if _DAY_NUMBERS[0] < least <= most < _DAY_NUMBERS[1] and (numbers % 1 != 0).any():
+        raise UnreadableFile(
+            f"{table.name}: times such as {least} look like a spreadsheet's day numbers:"
+            " format the column as 2024-01-31 18:30:00"
+        )
+    if most >= 1e11:
         # From 1e11 to 1e12 lie both the far future in seconds and the last century in
         # milliseconds, so there the rest of the column decides.
-        least = 1e11 if (numbers >= 1e11).sum() * 2 > numbers.count() else 1e12
-        number = pl.lit(numbers)
+        milliseconds = (number >= 1e12) | ((number >= 1e11) & (number.median() >= 1e11))
         unit = pl.when(number >= 1e18).then(1e9).when(number >= 1e15).then(1e6)
-        unit = unit.when(number >= least).then(1e3)
-        numbers = pl.select(number / unit.otherwise(1)).to_series()
+        frame = frame.select(number / unit.when(milliseconds).then(1e3).otherwise(1))
+    seconds = frame.to_series()
     if table.layout.local_epoch:
-        return _from_datetimes(
-            (numbers * 1000).cast(pl.Int64, strict=False).clip(-1, 2**43).cast(pl.Datetime("ms")),
-            table,
-        )
-    return numbers
+        clock = (seconds.clip(0, 2**33) * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
+        # A player with no clock counts from 0, in no zone.
+        return _from_datetimes(clock, table).zip_with(seconds > _DAY, seconds)
+    return seconds
 
 
 def _from_datetimes(times: pl.Series, table: Table) -> pl.Series:
@@ -87,9 +97,7 @@ def _in_zone(times: pl.Series, zone: str) -> pl.Series:
     return exact.fill_null(hour_later)
 
 
-def _fill(
-    seconds: pl.Series, text: pl.Series, formats: "tuple[str, ...] | list[str]", table: Table
-) -> pl.Series:
+def _fill(seconds: pl.Series, text: pl.Series, formats: Sequence[str], table: Table) -> pl.Series:
     """Fill the nulls of `seconds` from `text`, trying first the formats that fit a sample."""
 
     def parse(values: pl.Series, spelling: str) -> pl.Series:

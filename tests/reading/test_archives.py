@@ -1,0 +1,75 @@
+import bz2
+import gzip
+import lzma
+import shutil
+
+import polars as pl
+import pytest
+
+from replay.reading import ReadOptions, UnreadableFile, files, read_history
+from tests.support.files import HEADER, NOON, NOW, column, read, write, zipped
+
+EARLY, LATE = (f"{HEADER}ana,{NOON + 200 * n},Oda,{title}\n" for n, title in enumerate("AB"))
+
+
+@pytest.mark.parametrize("module", [gzip, bz2, lzma, files.zstd])
+def test_compressed_files(tmp_path, module):
+    assert column(read(write(tmp_path, "a", module.compress(EARLY.encode()))), "title") == ["A"]
+
+
+@pytest.mark.parametrize("kind", ["folder", "zip", "gztar"])
+def test_an_export_among_other_files_in_any_order(tmp_path, kind):
+    path = tmp_path / "export"
+    write(path, "1.csv", LATE)
+    write(path, "deeper/2.zip", zipped({"../2.csv.gz": gzip.compress(EARLY.encode())}))
+    write(path, "Userdata.json", '{"email": "ana@example.org"}')
+    write(path, "ReadMe.pdf", b"%PDF\xff")
+    write(path, "__MACOSX/._1.csv", b"\0\xff")
+    if kind != "folder":
+        path = shutil.make_archive(str(path), kind, path)
+    heard = []
+    history = read_history([path], ReadOptions(), NOW, lambda *progress: heard.append(progress))
+    assert column(history, "title") == ["A", "B"]
+    (note,) = history.notes
+    assert "Userdata.json" in note
+    assert heard == sorted(heard)
+    assert heard[-1][0] == heard[-1][1]
+
+
+def nested(depth):
+    return zipped({"a.zip": nested(depth - 1)}) if depth else EARLY
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (zipped({}), "no usable rows"),
+        (zipped({"Follow.json": '{"followers": 3}'}), "no usable rows.*Follow.json"),
+        (zipped({"a.csv": EARLY})[:-30], "cannot unpack"),
+        (gzip.compress(EARLY.encode())[:-10], "cannot unpack"),
+        (nested(6), "limit of 4"),
+        (zipped({"a.csv": bytes(3_000_000)}), "unpacks past the limit"),
+        (zipped({"a.gz": gzip.compress(bytes(3_000_000))}), "unpacks past the limit"),
+        (zipped({f"{n}.csv": EARLY for n in range(11)}), "more files than the limit"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_archives_that_are_refused(tmp_path, monkeypatch, content, cause):
+    monkeypatch.setattr(files, "FREE_BYTES", 2**20)
+    monkeypatch.setattr(files, "MEMBERS", 10)
+    with pytest.raises(UnreadableFile, match=cause):
+        read(write(tmp_path, "a.zip", content))
+
+
+def test_small_files_that_stand_for_huge_tables_are_refused(tmp_path):
+    with pytest.raises(UnreadableFile, match="empty cells"):
+        read(write(tmp_path, "a.csv", EARLY + "\n" * 8_000_000))
+    rows = pl.select(user=pl.repeat(1, 9_000_000, dtype=pl.Int8), played_at=True, track_id=True)
+    rows.write_parquet(tmp_path / "a.parquet", row_group_size=len(rows), statistics=False)
+    with pytest.raises(UnreadableFile, match="past the limit"):
+        read(tmp_path / "a.parquet")
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(UnreadableFile, match=r"cannot read .*gone\.csv: No such file"):
+        read(tmp_path / "gone.csv")
