@@ -92,7 +92,7 @@ def heads_of(lists: list[list[str]], numbers: dict[str, int]) -> np.ndarray:
 def qualities(fold: Fold, queries: pl.DataFrame, heads: np.ndarray) -> dict[str, np.ndarray]:
     """What each list is like, whatever its answer. NaN stands for nothing to measure."""
     labels, played = fold.corpus.labels, fold.corpus.session_tracks
-    ends = queries["row"].to_numpy()
+    ends = queries["row"].cast(pl.Int64).to_numpy()
     starts = np.maximum(queries["start"].to_numpy(), ends - OPENING)
     figures = {}
     for name, sets in ("artist", labels.artists), ("tag", labels.tags):

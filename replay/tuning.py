@@ -12,15 +12,26 @@ from replay.evaluation import evaluate
 from replay.progress import Progress, silent
 from replay.protocols import Plan
 from replay.summary import CUTOFFS, Summary, hit, summarise
-from scoring.settings import EngineSettings
+from scoring.settings import EngineSettings, Weights
 
 Changes = dict[str, Any]
 
 _WEIGHTS = (0.0, 0.1, 0.3, 0.5, 1.0, 2.0, 4.0, 8.0)
-_SHARES = (0.0, 0.3, 0.5, 0.7, 0.9, 1.0)
+# A sum over earlier sessions dwarfs that over the current one, so the steps crowd towards 1.
+_ALPHAS = (0.0, 0.5, 0.8, 0.97, 0.995, 1.0)
 # A number moves along its ladder. Anything else moves to any value. Only the ratios of weights
 # matter, so kNN's stays.
-LADDERS: dict[str, tuple[Any, ...]] = {}
+LADDERS: dict[str, tuple[Any, ...]] = {
+    **{f"paper.weights.{name}": _WEIGHTS for name in Weights.__struct_fields__ if name != "knn"},
+    "paper.repetition.strategy": ("R1", "R2", "R3", "R4"),
+    "paper.repetition.only_in_mode": (False, True),
+    "paper.repetition.half_life_days": (0.5, 2.0, 7.0, 30.0, 120.0, 500.0),
+    "paper.repetition.popular_share": (0.01, 0.03, 0.1, 0.3),
+    "paper.repetition.hours": (0.5, 1.0, 3.0, 6.0),
+    "paper.repetition.time_share": (0.03, 0.1, 0.3, 0.5, 0.7),
+    "paper.favorite_artists.alpha": _ALPHAS,
+    "paper.topics.alpha": _ALPHAS,
+}
 ROUNDS = 4
 
 
