@@ -13,8 +13,8 @@ import msgspec
 from msgspec import Struct
 
 from streamer.settings import Settings
-from topics import limits
-from topics.errors import SegueError
+from topics.errors import InvalidMessage, SegueError
+from topics.validation import check_message
 
 
 class TokenError(SegueError):
@@ -68,8 +68,11 @@ class TokenFile:
 
     def create(self, user: str | None) -> str:
         """A new token for a listener, or for an operator. It cannot be shown again."""
-        if user is not None and not 1 <= len(user) <= limits.TEXT_LENGTH:
-            raise TokenError(f"a user's name has 1 to {limits.TEXT_LENGTH} characters")
+        if user is not None:
+            try:
+                check_message({"type": "forget", "user": user}, now=0)
+            except InvalidMessage as problem:
+                raise TokenError(f"no listener can have that name: {problem}") from None
         token = "segue_" + secrets.token_hex(24)
         with self._editing() as grants:
             grants.append(Grant(hash_of(token), user, int(time.time())))

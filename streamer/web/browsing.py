@@ -3,8 +3,8 @@
 from typing import Annotated
 
 from msgspec import Meta, Struct
-from scoring.models import MODELS
 
+from scoring.models import MODELS
 from streamer.web.access import Role
 from streamer.web.errors import NotFound
 from streamer.web.routing import Call, Routes
@@ -22,7 +22,7 @@ class SearchQuery(Struct, forbid_unknown_fields=True):
     q: Annotated[Text, Meta(description="Words of an artist and a title, matched loosely")] = ""
     artist: Annotated[Text, Meta(description="In place of q: an exact name, after folding")] = ""
     title: Annotated[Text, Meta(description="With artist: an exact name, after folding")] = ""
-    n: Count = 10
+    n: Annotated[Count, Meta(description="By default 10 with q, else 1000")] | None = None
 
 
 class Found(Struct):
@@ -54,10 +54,10 @@ async def search(call: Call) -> Found:
     """Find tracks by name."""
     query, engine = call.query(SearchQuery), call.ready_engine()
     if query.artist and not query.q:
-        ids = engine.find(query.artist, query.title or None)[: query.n]
-        return Found([Recommendation(1.0, id, query.artist, query.title or None) for id in ids])
+        ids = engine.find(query.artist, query.title or None)[: query.n or limits.LIST_LENGTH]
+        return Found(list(filter(None, map(call.track, ids))))
     if query.q and not (query.artist or query.title):
-        return Found(engine.search(query.q, query.n))
+        return Found(engine.search(query.q, query.n or 10))
     raise InvalidRequest("give either q, or artist with an optional title")
 
 

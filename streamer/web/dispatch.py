@@ -8,7 +8,7 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from streamer.web import limits
-from streamer.web.access import Gate
+from streamer.web.access import Gate, Role
 from streamer.web.errors import TooLarge, TooSlow, json_response, refusal
 from streamer.web.routing import Call, Route
 from streamer.worker.service import Service
@@ -33,7 +33,8 @@ class Dispatcher:
             held = 0
             try:
                 caller = gate.admit(request, route.role)
-                held = self._hold(limits.REQUEST_BYTES)
+                if route.role is not Role.ANYONE:  # a busy worker is still healthy
+                    held = self._hold(limits.REQUEST_BYTES)
                 body = b""
                 if route.takes is not None:
                     content = request.content

@@ -14,7 +14,7 @@ from streamer.web.errors import RejectedArray, Rejection, TooLarge, refusal
 from streamer.web.routing import Call, Routes
 from streamer.worker.service import Receipt
 from topics.errors import InvalidMessage, SegueError
-from topics.messages import Message
+from topics.messages import Message, Playlist, TrackName
 from topics.requests import Reply, Request
 from topics.validation import check_message, decode_message, decode_request
 
@@ -58,17 +58,25 @@ async def check_all(
     return messages
 
 
-def _decode_for(user: str | None, data: bytes, now: float) -> Message:
+def _decode_for(user: str, data: bytes, now: float) -> Message:
     """A listener's token stands in for a missing `user`."""
     try:
         return decode_message(data, now)
     except InvalidMessage as error:
-        if user is None or "user" not in str(error):
+        if "user" not in str(error):
             raise
         fields = msgspec.json.decode(data)
         if fields.get("user") is not None:
             raise
         return check_message(fields | {"user": user}, now)
+
+
+def _keep_known_names(call: Call, name: TrackName) -> None:
+    """The earliest play names a track, so a listener could rename one by backdating a play."""
+    if name.track_id is not None and (known := call.track(str(name.track_id))):
+        for field in ("artist", "title", "album", "uri"):
+            if getattr(name, field) and getattr(known, field):
+                setattr(name, field, getattr(known, field))
 
 
 @routes.add(
@@ -84,7 +92,13 @@ async def publish(call: Call) -> Receipt:
     caller, now = call.caller, time.time()
 
     def check(data: bytes) -> Message:
-        return caller.confine(_decode_for(caller.user, data, now))
+        if caller.user is None:
+            return decode_message(data, now)
+        message = caller.confine(_decode_for(caller.user, data, now))
+        for name in message.tracks if isinstance(message, Playlist) else [message]:
+            if isinstance(name, TrackName):
+                _keep_known_names(call, name)
+        return message
 
     if call.body.lstrip().startswith(b"["):
         items = decode_envelope(call.body, list[Raw])

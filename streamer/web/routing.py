@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 import msgspec
 from aiohttp import web
 from msgspec import Struct
-from scoring.engine import Engine
 
+from scoring.engine import Engine
 from streamer.web.access import Caller, Gate, Role
 from streamer.worker.service import Service
 from topics import limits
 from topics.client_errors import Unavailable
 from topics.errors import InvalidRequest
+from topics.requests import Recommendation
 
 JSON = "application/json"
 Query = TypeVar("Query")
@@ -38,6 +39,12 @@ class Call(Struct):
         if reason := self.service.readiness():
             raise Unavailable(reason)
         return self.service.engine
+
+    def track(self, track_id: str) -> Recommendation | None:
+        catalogue = self.service.engine.state.catalogue
+        place = catalogue.track_ids.get(track_id)
+        details = None if place is None else catalogue.details[place]
+        return None if details is None else Recommendation(1.0, *details)
 
 
 # It returns a response, or a value to send as JSON.
