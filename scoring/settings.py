@@ -16,10 +16,12 @@ class Bounds(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     # The last plays of the current session, and of each earlier one.
     session_plays: Bound = 50
-    # m: a track's newest sessions, for kNN and sequential rules.
-    sessions_per_track: Bound = 500
-    # The same for association rules and sequential patterns, which read far more of each.
+    # m: a track's newest sessions, for kNN.
+    sessions_per_track: Bound = 30
+    # The same for association rules and sequential patterns.
     sessions_per_rule: Bound = 100
+    # The same for sequential rules, which read one track only.
+    sessions_per_last_track: Bound = 500
     # The user's newest earlier sessions, for favourite artists and topics.
     history_sessions: Bound = 10
     # The same for long-term kNN.

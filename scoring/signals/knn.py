@@ -8,10 +8,11 @@ from scoring.context import Context
 from scoring.heap import ENTRY, bracket, offer
 from scoring.query import Query
 from scoring.signals.shared import (
-    AHEAD,
-    add_at,
+    count_at,
     earlier_sessions,
+    load,
     seed_tracks,
+    settle,
     take_items,
     unknown_seeds,
 )
@@ -30,50 +31,16 @@ def _add_similarities(tables: Tables, tracks: Array, size: int, depth: int, sess
     for track in tracks:
         prefetch(tables.index.heads, track)
     for track in tracks:
-        prefetch(tables.index[track], max(0, len(tables.index[track]) - depth))
-    found = 0
+        load(tables.index[track][-depth:])
+    found, shared, items, about = 0, sessions.places, sessions.items, tables.sessions
     for track in tracks:
         for posting in tables.index[track][-depth:]:
-            prefetch(tables.sessions, posting.session)
-            found = add_at(sessions, found, posting.session, 1.0)
-    sessions.state.size = found
-    values, items, about = sessions.values, sessions.items, tables.sessions
+            prefetch(about, posting.session)
+            found = count_at(shared, items, found, posting.session, 1)
+    settle(sessions, found, 1.0)
+    values = sessions.values
     for place in range(found):
         values[place] /= math.sqrt(size * about[items[place]].distinct)
-
-
-@routine
-def _take_nearest(tables: Tables, k: int, sessions: Sums) -> Array:
-    """Empty the sums, and return the k most similar sessions. Of equals, the newer."""
-    similarity, items = sessions.values[: sessions.state.size], sessions.items
-    low, high = bracket(similarity, k)
-    nearest, sure = np.empty(min(k, len(similarity)) + 1, ENTRY), 0
-    for place in range(len(similarity)):
-        nearest[sure].score, nearest[sure].item = similarity[place], items[place]
-        sure += similarity[place] > high
-    close = 0
-    for place in range(len(similarity) if high > 0 else 0):
-        if (low <= similarity[place]) & (similarity[place] <= high):
-            about = tables.sessions[items[place]]
-            newer = int64(about.start) << 31 | about.tiebreak >> 32
-            close = offer(nearest[sure:-1], close, similarity[place], newer, items[place])
-    clear(sessions)
-    return nearest[: sure + close]
-
-
-@routine
-def _add_votes(tables: Tables, nearest: Array, tracks: Sums) -> None:
-    for neighbour in nearest:
-        prefetch(tables.listens.heads, neighbour.item)
-    size = tracks.state.size
-    for at in range(len(nearest)):
-        coming = tables.listens[nearest[min(at + AHEAD, len(nearest) - 1)].item]
-        for line in range(4):
-            prefetch(coming, 6 * line)
-        similarity = nearest[at].score
-        for listen in tables.listens[nearest[at].item]:
-            size = add_at(tracks, size, listen.track, similarity * listen.first)
-    tracks.state.size = size
 
 
 @routine
@@ -82,8 +49,43 @@ def _silence(sessions: Sums, session: int) -> None:
         sessions.values[sessions.places[session] - 1] = 0.0
 
 
+@routine
+def _take_nearest(tables: Tables, k: int, sessions: Sums, nearest: Array) -> int:
+    """Empty the sums, and keep the k most similar sessions. Of equals, the newer."""
+    similarity, items = sessions.values[: sessions.state.size], sessions.items
+    low, high = bracket(similarity, k)
+    sure = close = 0
+    for place in range(len(similarity)):
+        nearest[sure].score, nearest[sure].item = similarity[place], items[place]
+        sure += similarity[place] > high
+    for place in range(len(similarity) if high > 0 else 0):
+        if (low <= similarity[place]) & (similarity[place] <= high) & (similarity[place] > 0):
+            about = tables.sessions[items[place]]
+            newer = int64(about.start) << 31 | about.tiebreak >> 32
+            close = offer(nearest[sure:k], close, similarity[place], newer, items[place])
+    clear(sessions)
+    return sure + close
+
+
+@routine
+def _count_votes(tables: Tables, nearest: Array, tracks: Sums) -> None:
+    """Votes are whole numbers, as large as 32 bits allow: that is twice as fast as sums."""
+    total = 0.0
+    for neighbour in nearest:
+        prefetch(tables.listens.heads, neighbour.item)
+        total += neighbour.score
+    for neighbour in nearest:
+        load(tables.listens[neighbour.item])
+    size, votes, items, unit = 0, tracks.places, tracks.items, total / 2**30
+    for neighbour in nearest:
+        vote = max(1, int(neighbour.score / unit + 0.5))
+        for listen in tables.listens[neighbour.item]:
+            size = count_at(votes, items, size, listen.track, vote * listen.first)
+    settle(tracks, size, unit)
+
+
 @kernel
-def add_knn(
+def _add_knn(
     tables: Tables,
     query: Query,
     earlier: int,
@@ -91,23 +93,25 @@ def add_knn(
     plays: int,
     depth: int,
     sessions: Sums,
-    seen: Sums,
     tracks: Sums,
 ) -> None:
     """The votes of the neighbours of `h` or, given a number of `earlier` sessions, of theirs."""
     history = earlier_sessions(tables, query, earlier)
-    for turn in range(len(history) if earlier else 1):
+    turns = len(history) if earlier else 1
+    nearest, size = np.empty(turns * min(k, tables.count.sessions) + 1, ENTRY), 0
+    for turn in range(turns):
         if earlier:
             for listen in tables.listens[history[turn]][-plays:]:
-                add(seen, listen.track, 1.0)
-            known, unknown = take_items(seen), 0
+                add(tracks, listen.track, 1.0)
+            known, unknown = take_items(tracks), 0
         else:
-            known, unknown = seed_tracks(query, plays, seen), unknown_seeds(query, plays)
+            known, unknown = seed_tracks(query, plays, tracks), unknown_seeds(query, plays)
         _add_similarities(tables, known, len(known) + unknown, depth, sessions)
         _silence(sessions, query.asked.session)
         if earlier:
             _silence(sessions, history[turn])
-        _add_votes(tables, _take_nearest(tables, k, sessions), tracks)
+        size += _take_nearest(tables, k, sessions, nearest[size:])
+    _count_votes(tables, nearest[:size], tracks)
 
 
 class Knn(Signal):
@@ -122,8 +126,7 @@ class Knn(Signal):
         super().__init__(context)
         bounds, k = self.bounds, self.settings.knn.neighbours
         limits = earlier, k, bounds.session_plays, bounds.sessions_per_track
-        space = context.sums("sessions"), context.sums("tracks", "seen")
-        self._arguments = self.tables, self.query, *limits, *space
+        self._arguments = self.tables, self.query, *limits, context.sums("sessions")
 
     def score(self, request: Request, tracks: Sums) -> None:
-        add_knn(*self._arguments, tracks)
+        _add_knn(*self._arguments, tracks)

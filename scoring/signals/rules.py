@@ -149,4 +149,4 @@ class SequentialRules(Signal):
     reason = "often follows the last track"
 
     def score(self, request: Request, tracks: Sums) -> None:
-        _add_followers(self.tables, self.query, self.bounds.sessions_per_track, tracks)
+        _add_followers(self.tables, self.query, self.bounds.sessions_per_last_track, tracks)

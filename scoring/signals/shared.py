@@ -1,6 +1,8 @@
 """The routines that signals share."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,9 @@ from state.tables import NONE, Tables
 
 # How many items ahead a loop starts to load what it will need.
 AHEAD = 8
+_CACHE_LINE = 64
+# An index of this type is not checked for counting from the end.
+unsigned: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
 
 
 @routine
@@ -26,6 +31,35 @@ def add_at(sums: Sums, size: int, item: int, value: float) -> int:
     sums.places[item], sums.items[size] = place, item
     sums.values[place - 1] += value
     return size + new
+
+
+@routine
+def count_at(counts: Array, items: Array, size: int, item: int, count: int) -> int:
+    """Faster still: count in the `places` of empty sums, and then `settle` them.
+
+    An item's first count must be positive.
+    """
+    before = counts[unsigned(item)]
+    counts[unsigned(item)], items[unsigned(size)] = before + count, item
+    return size + (before == 0)
+
+
+@routine
+def settle(sums: Sums, size: int, unit: float) -> None:
+    """Turn counts into sums."""
+    places, items, values = sums.places, sums.items, sums.values
+    for place in range(size):
+        item = unsigned(items[place])
+        values[place], places[item] = places[item] * unit, place + 1
+    sums.state.size = size
+
+
+@routine
+def load(row: Array) -> None:
+    """Start loading a whole row. Many loads at once are far faster than a few ahead."""
+    step = _CACHE_LINE // row.itemsize
+    for place in range(0, len(row) + step - 1, step):
+        prefetch(row, place)
 
 
 @routine
