@@ -95,6 +95,11 @@ class Corpus:
         positions = self.listens["position"].sort()
         return positions[int(len(positions) * WARM_UP)] if len(positions) else 0
 
+    @property
+    def times(self) -> np.ndarray:
+        """When each position was played."""
+        return np.ascontiguousarray(self._plays.rows["played_at"])
+
     def before(self, position: int) -> "Corpus":
         """The corpus as it was before a position."""
         earlier = copy(self)

@@ -12,6 +12,7 @@ from scoring.sums import Sums
 from state.names import fold, named_id
 from state.rows import free
 from state.state import State
+from state.table import Table
 from state.tables import NONE
 from topics import limits
 from topics.errors import InvalidRequest
@@ -20,6 +21,7 @@ from topics.requests import Request, Seed
 
 # A seed artist is stood in for by this many of its hits.
 HITS_FOR_ARTIST = 3
+_GROWING_KINDS = {"tracks", "artists", "sessions", "users"}
 _NO_SEEDS = np.zeros(0, np.int64)
 
 
@@ -29,10 +31,17 @@ class Context:
     def __init__(self, state: State, settings: EngineSettings) -> None:
         self.state, self.tables, self.settings = state, state.tables, settings
         self.query = Query()
-        self.query.extend("places", 2 * limits.LIST_LENGTH)
+        self.query.extend("places", 10 * limits.LIST_LENGTH)  # a radio queue is cut from more
         self._sums: dict[tuple[str, str], Sums] = {}
         weakref.finalize(self, free, self.query.seeds).atexit = False
         self._sizes: list[int] = []
+        self._growing: weakref.WeakSet[Table] = weakref.WeakSet()
+        self.keep_up(self.query)
+
+    def keep_up(self, table: Table) -> None:
+        """Keep a table's columns per track, artist, session and user as long as the state's."""
+        self._growing.add(table)
+        self._sizes = []
         self.grow()
 
     def sums(self, kind: str, purpose: str = "") -> Sums:
@@ -51,8 +60,9 @@ class Context:
             return
         self._sizes = [length + length // 8 + 8 for length in lengths]
         sizes = dict(zip(self.tables.kinds, self._sizes, strict=True))
-        for kind in ("tracks", "artists", "users"):
-            self.query.extend(kind, sizes[kind])
+        for table in self._growing:
+            for kind in table.kinds.keys() & _GROWING_KINDS:
+                table.extend(kind, sizes[kind])
         for (kind, _), sums in self._sums.items():
             sums.extend("items", sizes[kind] + 1)  # `add_at` writes one past the last
 
@@ -134,6 +144,7 @@ class Context:
 
     def _restrict(self, request: Request) -> None:
         query = self.query
+        query.asked["picky"] = True
         tracks: list[int] = []
         for name in request.exclude or ():
             if isinstance(name, TrackName) and name.track_id is None:

@@ -9,6 +9,7 @@ from scoring.fallbacks import pad
 from scoring.model import Model
 from scoring.models import MODELS
 from scoring.query import close
+from scoring.radio import fill_queue
 from scoring.settings import EngineSettings
 from state import snapshot
 from state.batch import Batch, batch_of
@@ -83,23 +84,31 @@ class Engine:
         model = self._models.get(name) or self.model(name)
         if request.weights and not model.takes_weights:
             raise InvalidRequest(f"weights are for the paper model, not for {name}")
-        context.open(request, wanted)
-        model.propose(request)
-        found = close(context.query)
-        reasons = model.reasons(self._tracks[:found].tolist()) if request.explain else None
-        if found < wanted and context.settings.padding:
-            padding = pad(context, found, wanted)
-            found += len(padding)
-            if reasons is not None:
-                reasons += [[reason] for reason in padding]
+        if request.mode == "radio":
+            found, reasons = fill_queue(context, model, request, wanted)
+        else:
+            found, reasons = self._fill_list(model, request, wanted)
         details: list[Any] = self.state.catalogue.details
         tracks = [
             Recommendation(score, *details[track])
             for track, score in zip(self._tracks[:found], self._scores[:found], strict=False)
         ]
-        for track, why in zip(tracks, reasons, strict=True) if reasons else ():
-            track.reasons = why
+        if request.explain:
+            for track, why in zip(tracks, reasons, strict=True):
+                track.reasons = why
         return Reply(request.id, tracks)
+
+    def _fill_list(self, model: Model, request: Request, n: int) -> tuple[int, list[list[str]]]:
+        context = self.context
+        context.open(request, n)
+        model.propose(request)
+        found = close(context.query)
+        reasons = model.reasons(self._tracks[:found].tolist()) if request.explain else []
+        if found < n and context.settings.padding:
+            padding = pad(context, found, n)
+            found += len(padding)
+            reasons += [[reason] for reason in padding]
+        return found, reasons
 
     def model(self, name: str) -> Model:
         if name not in self._models:

@@ -5,7 +5,7 @@ import numpy as np
 from scoring.context import Context
 from scoring.heap import ENTRY, best_first, offer
 from scoring.listeners import begin_walk, visit
-from scoring.query import Query, allowed, append
+from scoring.query import Query, allowed, append, disliked
 from scoring.related import SEEDS, add_related_artists, add_seed_tags, tagsets_near
 from scoring.sums import Sums, add, clear
 from state.kernel import kernel, routine
@@ -41,7 +41,7 @@ def _take_in_turn(tables: Tables, query: Query, rankings: RowsField, sources: Ar
                 return
             if depth < len(rankings[source.item]):
                 more, track = True, rankings[source.item][depth].item
-                if allowed(tables, query, track):
+                if allowed(tables, query, track) and not disliked(tables, query, track):
                     append(query, track, 0.0)
         depth += 1
 
@@ -73,6 +73,10 @@ def _take_popular(tables: Tables, query: Query, now: Sums, everything: bool) -> 
         track = place if everything else int64(now.items[place])
         about = tables.tracks[track]
         score = 1.0 * about.reach if everything else now.values[place] * about.reach**0.5
+        if disliked(tables, query, track):
+            score = -1 / (1 + score)
+            if not everything:
+                continue
         if (size < len(best) or score >= best[0].score) and allowed(tables, query, track):
             size = offer(best, size, score, about.tiebreak, track)
     for entry in best_first(best, size):

@@ -12,6 +12,8 @@ from state.tallies import place_of
 
 # With no open session, this many plays from the end of the last one stand in for it.
 LAST_SESSION_END = 10
+# For a track that its listener has skipped once and never played.
+SKIP_PENALTY = 20
 
 # A track that the catalogue lacks is a number below NONE. A `stand_in` is a hit of a seed artist.
 SEED = record(track="i4", artist="i4", autoplay="?", stand_in="?")
@@ -27,6 +29,7 @@ ASKED = record(
     declared_only="?",
     regional="?",
     bans_artists="?",
+    picky="?",  # it rules out more than a track or two
     wanted="i8",
     found="i8",
     walks="i8",
@@ -152,6 +155,7 @@ def open_query(
     asked.session, asked.session_start, asked.session_over = NONE, at, False
     asked.discover, asked.declared_only = discover, declared_only
     asked.regional = asked.bans_artists = False
+    asked.picky = discover or declared_only
     query.seeds.heads[0].size = 0
     if playing_at == NONE or user == NONE:
         _add_seeds(tables, query, codes)
@@ -181,6 +185,21 @@ def allowed(tables: Tables, query: Query, track: int) -> bool:
         tally = tables.user_tracks[asked.user][place_of(tables.user_tracks[asked.user], track)]
         return tally.plays == 0 and tally.skips == 0
     return True
+
+
+@routine
+def skip_penalty(tables: Tables, query: Query, track: int) -> float:
+    """How many times less likely the listener's skips make a track."""
+    user = query.asked.user
+    if user == NONE or not tables.totals.skips or not len(tables.user_tracks[user]):
+        return 1.0
+    tally = tables.user_tracks[user][place_of(tables.user_tracks[user], track)]
+    return 1 + SKIP_PENALTY * tally.skips**2 / (1 + tally.plays)
+
+
+@routine
+def disliked(tables: Tables, query: Query, track: int) -> bool:
+    return skip_penalty(tables, query, track) > SKIP_PENALTY / 4
 
 
 @routine

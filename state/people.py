@@ -80,7 +80,9 @@ class People:
         self.playing_now[str(message.user)] = message
         return True
 
-    def forget(self, name: str) -> None:
+    def forget(self, name: str) -> bool:
+        """Returns whether the name was known."""
+        known = any(name in it for it in (self.ids, self.follows, self.followers, self.playing_now))
         for friend in self.follows.get(name, ()):
             self.set_follow(name, friend, False)
         for follower in list(self.followers.get(name, ())):
@@ -90,3 +92,4 @@ class People:
             self.names[user] = None
             owners = self.playlist_owners.items()
             self.playlist_owners = {playlist: it for playlist, it in owners if it != user}
+        return known

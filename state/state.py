@@ -31,7 +31,8 @@ class State:
                 applied += self._add_plays(part)
             else:
                 changed = self._add_fact(part)
-                applied += Applied(facts=int(changed), forgotten=int(isinstance(part, Forget)))
+                erased = changed and isinstance(part, Forget)
+                applied += Applied(facts=int(changed), forgotten=int(erased))
         self.catalogue.settle()
         return applied
 
@@ -108,5 +109,4 @@ class State:
         if user is not None:
             reports.delete(self.tables, user, NONE)
             erase_traces(self.tables, user)
-        self.people.forget(name)
-        return user is not None
+        return self.people.forget(name)

@@ -1,0 +1,125 @@
+"""Questions whose answers are known, put to the engine as a log goes by."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from replay.corpus import Corpus
+from scoring.engine import Engine
+from scoring.hybrid.evidence import SEEDS
+from scoring.hybrid.features import FEATURES, FIRST_OWN, OWN
+from scoring.hybrid.model import Hybrid
+from scoring.settings import EngineSettings
+from state.tables import DAY
+from topics.requests import Request
+
+# Shares of the questions. The others ask of a stored session, just as its play has been learned.
+WITH_RECENT = 0.55
+ANONYMOUS = 0.1  # of those with `recent`
+DISCOVER = 0.12
+STALEST_DAYS = 14
+
+# An example keeps its likeliest wrong candidates, and a weighted sample of the rest.
+HARD_NEGATIVES = 31
+SAMPLED_NEGATIVES = 32
+WIDTH = 1 + HARD_NEGATIVES + SAMPLED_NEGATIVES
+ABSENT_LOGIT = -1e4
+
+
+class Example(NamedTuple):
+    """The answer is the first candidate."""
+
+    features: np.ndarray  # WIDTH × features
+    offsets: np.ndarray  # the log of how many candidates each one stands for
+    context: np.ndarray
+    unheard: bool
+
+
+def questions(
+    corpus: Corpus,
+    settings: EngineSettings,
+    rows: pl.DataFrame,
+    random: np.random.Generator,
+    varied: bool = True,
+) -> Iterator[tuple[Engine, Request, str]]:
+    """For some of `corpus.sessions`: an engine that knows only the past, a request, the answer."""
+    rows = _with_knowledge(corpus, rows, random, WITH_RECENT if varied else 0).sort("known", "row")
+    if not len(rows):
+        return
+    engine, labels, known = Engine(settings), corpus.labels, rows["known"].to_numpy()
+    for batch, _ in corpus.batches(np.arange(known[0])):
+        engine.apply(batch)
+    columns = rows.select("user", "row", "start", "at", "recent").iter_rows()
+    for lesson, (user, row, start, at, recent) in zip(corpus.lessons(known), columns, strict=True):
+        engine.apply(lesson)
+        request = Request(user=corpus.users[user], at=at or 0)
+        if recent:
+            opening = corpus.session_tracks[max(start, row - SEEDS) : row].tolist()
+            request.recent = list(map(labels.seed, opening))
+            if varied and random.random() < ANONYMOUS:
+                request.user = None
+        if varied and random.random() < DISCOVER:
+            request.mode = "discover"
+        yield engine, request, labels.track_ids[corpus.session_tracks[row]]
+
+
+def _with_knowledge(
+    corpus: Corpus, rows: pl.DataFrame, random: np.random.Generator, with_recent: float
+) -> pl.DataFrame:
+    """Add whether each question gives `recent`, and the position up to which the log is `known`."""
+    if not corpus.is_timed:
+        return rows.with_columns(recent=True, known="position")
+    times = corpus.times
+    now = times[rows["position"].to_numpy()].astype(np.int64)
+    stale = np.searchsorted(times, now - random.integers(STALEST_DAYS * DAY, size=len(rows)))
+    recent = pl.col("moves_on") & pl.Series(random.random(len(rows)) < with_recent)
+    return rows.with_columns(
+        recent=recent,
+        known=pl.when(recent)
+        .then(pl.min_horizontal(pl.Series(stale), "session"))
+        .otherwise("position"),
+        at=pl.when("moves_on").then("at").otherwise(pl.Series(now)),
+    )
+
+
+def examples(
+    corpus: Corpus, settings: EngineSettings, count: int, random: np.random.Generator
+) -> Iterator[Example | None]:
+    """One for each of about `count` questions, or None where the shortlist lacks the answer."""
+    opens = (pl.col("row") == pl.col("start")) & corpus.is_timed
+    rows = corpus.sessions.filter(pl.col("moves_on") | opens)
+    # Later plays are likelier: a service spends most of its life with a history.
+    luck = random.random(len(rows)) / (
+        0.25 + rows["position"].rank().to_numpy() / max(1, len(rows))
+    )
+    rows = rows[np.argsort(luck)[:count]]
+    for engine, request, answer in questions(corpus, settings, rows, random):
+        track = engine.state.catalogue.track_ids.get(answer)
+        model = engine.model("hybrid")
+        assert isinstance(model, Hybrid)
+        if track is None:
+            yield None
+            continue
+        engine.context.open(request, 1)
+        model.propose(request)
+        places = np.flatnonzero(model.shortlisted() == track)
+        yield _example(model, int(places[0]), random) if len(places) else None
+
+
+def _example(model: Hybrid, answer: int, random: np.random.Generator) -> Example:
+    features = model.features[:, : len(model.shortlisted())].T
+    priors = features[:, FIRST_OWN + OWN.prior].copy()
+    priors[answer] = np.inf
+    order = np.argsort(-priors, kind="stable")
+    kept, rest = order[: 1 + HARD_NEGATIVES], order[1 + HARD_NEGATIVES :]
+    sampled = random.permutation(rest)[:SAMPLED_NEGATIVES]
+    chosen = np.concatenate([kept, sampled])
+    offsets = np.full(WIDTH, ABSENT_LOGIT, np.float32)
+    offsets[: len(kept)] = 0
+    offsets[len(kept) : len(chosen)] = np.log(max(1, len(rest) / SAMPLED_NEGATIVES))
+    table = np.zeros((WIDTH, FEATURES), np.float16)
+    table[: len(chosen)] = features[chosen]
+    heard = features[answer, FIRST_OWN + OWN.plays] or features[answer, FIRST_OWN + OWN.in_session]
+    return Example(table, offsets, model.evidence.context.copy(), not heard)

@@ -1,0 +1,1 @@
+"""The learned `hybrid` model: gather evidence, shortlist, describe, and rank."""
