@@ -8,12 +8,14 @@ from scoring.model import Model
 from scoring.signals.blend import Paper
 from scoring.signals.cooccurrence import ArtistPart, Cooccurrence, TrackPart
 from scoring.signals.greatest_hits import Cagh, Sagh
+from scoring.signals.knn import Knn
 from scoring.signals.popular import Popular
 from scoring.signals.rules import AssociationRules, SequentialPatterns, SequentialRules
 
 MODELS: dict[str, Callable[[Context], Model]] = {
     "hybrid": Hybrid,
     "paper": Paper,
+    "knn": Knn,
     "cooccurrence": Cooccurrence,
     "cooccurrence-track": TrackPart,
     "cooccurrence-artist": ArtistPart,
