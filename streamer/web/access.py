@@ -21,6 +21,7 @@ from topics.messages import Follow, Message, Playlist, Tagging, Track
 log = logging.getLogger("segue")
 
 _HOST, _ORIGIN, _AUTHORIZATION = istr("Host"), istr("Origin"), istr("Authorization")
+_FETCH_SITE = istr("Sec-Fetch-Site")
 _PROXY_HEADERS = [
     istr(name)
     for name in (
@@ -93,11 +94,14 @@ def _names_loopback(host_header: str) -> bool:
     return match is not None and is_loopback(match[1] or match[2])
 
 
-def _came_by_proxy(request: web.Request) -> bool:
+def _is_relayed(request: web.Request) -> bool:
+    """Whether a proxy passed it on, or a browser sent it for another site, as for an image."""
     headers = request.headers
-    # A bare nginx proxy_pass adds no header, but speaks HTTP/1.0 and asks to close.
-    return any(map(headers.__contains__, _PROXY_HEADERS)) or (
-        request.version == HttpVersion10 and headers.get("Connection") == "close"
+    return (
+        any(map(headers.__contains__, _PROXY_HEADERS))
+        or headers.get(_FETCH_SITE) in ("cross-site", "same-site")
+        # A bare nginx proxy_pass adds no header, but speaks HTTP/1.0 and asks to close.
+        or (request.version == HttpVersion10 and headers.get("Connection") == "close")
     )
 
 
@@ -126,7 +130,7 @@ class Gate:
     def identify(self, request: web.Request) -> Caller:
         header = request.headers.get(_AUTHORIZATION)
         if header is None:
-            return OPERATOR if self._trust_local and not _came_by_proxy(request) else ANYONE
+            return OPERATOR if self._trust_local and not _is_relayed(request) else ANYONE
         scheme, _, token = header.partition(" ")
         return self.holder_of(token.strip()) if scheme.lower() in ("bearer", "token") else ANYONE
 

@@ -92,6 +92,8 @@ async def export(call: Call) -> web.StreamResponse:
     """Stream every stored fact as a message, one a line."""
     messages = (message for batch in call.ready_engine().export() for message in messages_of(batch))
     response = web.StreamResponse(headers={"Content-Type": JSON_LINES})
+    if call.request.method == "HEAD":
+        return response
     await response.prepare(call.request)
     for lines in json_lines(messages):
         await response.write(lines)

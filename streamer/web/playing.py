@@ -59,14 +59,14 @@ async def check_all(
 
 
 def _decode_for(user: str, data: bytes, now: float) -> Message:
-    """A listener's token stands in for a missing `user`."""
+    """A listener's token stands in for a missing `user`, but a slip must not erase them."""
     try:
         return decode_message(data, now)
     except InvalidMessage as error:
         if "user" not in str(error):
             raise
         fields = msgspec.json.decode(data)
-        if fields.get("user") is not None:
+        if fields.get("user") is not None or fields.get("type") == "forget":
             raise
         return check_message(fields | {"user": user}, now)
 

@@ -51,6 +51,11 @@ def test_a_proxied_request_is_not_local(local, header):
     assert call(local, "/v1/stats", token=local.token, **{header: "proxy"}).status == 200
 
 
+def test_another_site_may_link_to_the_page_but_not_embed_the_data(local):
+    assert call(local, "/", Sec_Fetch_Site="cross-site").status == 200
+    assert call(local, "/v1/export", Sec_Fetch_Site="cross-site").refusal == UNAUTHORIZED
+
+
 def test_a_bare_nginx_is_not_local(local):
     request = "GET /v1/stats HTTP/1.0\r\nHost: 127.0.0.1\r\n"
     assert send_raw(local, request + "Connection: close\r\n\r\n") == 401
@@ -145,7 +150,8 @@ def test_a_missing_user_is_the_tokens_listener(local, user):
         assert call(local, "/v1/plays", play, token).status == 200
     assert call(local, "/v1/profile", token=token).json["plays"] == 1
     assert call(local, "/v1/recommendations", {}, token).json["tracks"][0]["track_id"] == second
-    assert call(local, "/v1/plays", {"type": "forget"}, token).json["applied"]["forgotten"] == 1
+    assert call(local, "/v1/plays", {"type": "forget", "usr": "ben"}, token).status == 400
+    assert call(local, "/v1/plays", {"type": "forget", "user": user}, token).status == 200
     assert facts_of(local, user) == []
 
 

@@ -3,6 +3,8 @@ import socket
 import time
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from liblistenbrainz import Listen, ListenBrainz, errors
 
 from tests.support.http import call, facts_of, token_for, unique
@@ -117,6 +119,22 @@ def test_an_odd_optional_value_does_not_lose_the_play(local, user, token):
     bare["track_metadata"] |= {"additional_info": None, "release_name": "a" * 2000}
     assert submit(local, token, odd, bare, kind="import").status == 200
     assert len(facts_of(local, user)) == 2
+
+
+ANY_JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.just("inf"),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(), inner, max_size=2),
+    max_leaves=3,
+)
+
+
+@settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@given(
+    field=st.sampled_from(["at", "title", "duration", "recording_mbid", "submission_client"]),
+    value=ANY_JSON,
+)
+def test_no_value_is_a_server_error_that_navidrome_would_retry(local, token, field, value):
+    assert submit(local, token, listen(**{field: value})).status in (200, 400)
 
 
 def test_one_play_from_two_programs_counts_once(local, user, token):

@@ -117,7 +117,7 @@ def test_by_keyboard_alone_and_side_by_side_on_a_phone(local, visit):
     assert len(asked_by(page, lambda: page.keyboard.press("Enter"))["recent"]) == 1
     expect(page.locator("#session .played")).to_contain_text(TITLES[2])
 
-    for key in ("Tab", "Tab", "Tab", "ArrowDown"):
+    for key in ("Tab", "Tab", "Tab", "Tab", "ArrowDown"):
         page.keyboard.press(key)
     expect(page.locator("#lists h3")).to_have_count(2)
     page.keyboard.press("Tab")

@@ -11,10 +11,10 @@ const SHOWN = [
   ["sessions", "Sessions"],
   ["requests", "Requests"],
   ["lag", "Plays behind"],
-  ["latency_p50_ms", "Median answer", " ms"],
-  ["latency_p90_ms", "90th percentile", " ms"],
   ["duplicates", "Duplicates"],
   ["rejected", "Rejected"],
+  ["latency_p50_ms", "Median answer", " ms"],
+  ["latency_p90_ms", "90th percentile", " ms"],
 ];
 
 export const showFigures = latest(

@@ -7,7 +7,6 @@ import {
 const LIST_LENGTH = 10;
 const LISTENERS = 50;
 const HISTORY = 3;
-const CHIPS = 8;
 const RECENT = 1000;
 const POLL_MS = 3000;
 const MODE_NOTES = {
@@ -55,7 +54,7 @@ async function ask(model) {
   const recent = trial.length > 0 ? seeds.slice(-RECENT) : null;
   const request = { user: listener(), recent, model, mode: mode(), n: LIST_LENGTH, explain: true };
   try {
-    return { model, ...(await recommend(request)) };
+    return { model, ...(await recommend({ id: "page-trial", ...request })) };
   } catch (error) {
     if (error.code !== "invalid_request") throw error;
     return { model, tracks: [], problem: error.message };
@@ -64,11 +63,12 @@ async function ask(model) {
 
 function column({ model, tracks, problem }, place, answers) {
   const others = answers[1 - place]?.tracks.map((track) => track.track_id) ?? [];
-  const rows = tracks.map((track) => trackRow(track, choose, others.includes(track.track_id)));
+  const shared = tracks.filter((track) => others.includes(track.track_id));
+  const rows = tracks.map((track) => trackRow(track, choose, shared.includes(track)));
   return element(
     "div",
     {},
-    answers.length > 1 && element("h3", {}, model),
+    answers.length > 1 && element("h3", {}, model, hint(`${shared.length} in both`, "span")),
     element("ol", { className: "tracks", ariaLabel: `Next tracks by ${model}` }, ...rows),
     rows.length === 0 &&
       hint(problem ?? "Nothing to recommend. Import a history, or let a player send its plays."),
@@ -78,6 +78,7 @@ function column({ model, tracks, problem }, place, answers) {
 const showLists = latest(
   () => Promise.all([byId("model").value, byId("rival").value].filter(Boolean).map(ask)),
   (answers) => {
+    byId("lists").style.setProperty("--rows", LIST_LENGTH);
     redraw(byId("lists"), answers.map(column));
     const [first] = answers[0].tracks;
     byId("announcement").textContent = first ? `Up next: ${titleOf(first)}` : "No tracks";
@@ -85,11 +86,10 @@ const showLists = latest(
 );
 
 function showNext() {
-  const chips = session().slice(-CHIPS).map(sessionChip);
-  const earlier = session().length - chips.length;
-  if (earlier > 0) chips.unshift(hint(`${earlier} earlier`, "li"));
+  const chips = session().map(sessionChip);
   if (chips.length === 0) chips.push(hint("Search for a track, or play one from the list.", "li"));
   byId("session").replaceChildren(...chips);
+  byId("session").scrollLeft = byId("session").scrollWidth;
   // Not `disabled`, which would drop the keyboard's focus.
   byId("undo").ariaDisabled = byId("reset").ariaDisabled = trial.length === 0;
   byId("mode-note").textContent = MODE_NOTES[mode()];
@@ -159,6 +159,7 @@ async function start() {
     if (identity.models.includes("hybrid")) byId("model").value = "hybrid";
     byId("rival").append(new Option("Nothing", ""), ...options());
   }
+  if (identity.notice) byId("notice").textContent = identity.notice;
   byId("sign-in").hidden = true;
   byId("app").hidden = false;
   byId("sign-out").hidden = !hasToken();

@@ -41,21 +41,17 @@ export function trackRow(track, choose, shared = false) {
   const reasons = (track.reasons ?? []).map((reason) => element("li", {}, reason));
   return element(
     "li",
-    {},
+    { className: shared ? "shared" : "" },
     cover(track),
-    element(
-      "div",
-      { className: "about" },
-      element("p", {}, ...names(track), shared && span("badge", "in both")),
-      reasons.length > 0 && element("ul", { className: "reasons" }, ...reasons),
-    ),
+    element("p", { className: "names" }, ...names(track)),
+    reasons.length > 0 && element("ul", { className: "reasons" }, ...reasons),
     span("actions", button("Play", false), button("Skip", true)),
   );
 }
 
 export function sessionChip({ track, skipped, stored }) {
   const kind = skipped ? "skipped" : stored ? "history" : "played";
-  return element("li", { className: kind }, ...names(track), span("badge", kind));
+  return element("li", { className: kind }, span("kind", kind), ...names(track));
 }
 
 export function artistRow([name, plays], _, [[, most]]) {
