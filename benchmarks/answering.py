@@ -1,0 +1,138 @@
+"""How fast answers come: in process, over HTTP and in a replay."""
+
+import json
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import polars as pl
+
+from benchmarks.figures import Figure, percentile, seconds
+from benchmarks.split import LONGEST_OPENING, with_sessions
+from benchmarks.workbench import Workbench, run_segue
+from streamer import Recommender
+from topics.errors import SegueError
+
+PASSES = 5
+SERENADE_TRACKS = 4
+WSKNN_QUERIES = 1000
+_WRK_SCRIPT = """
+local requests, at = {}, 0
+function init(arguments)
+  local headers = {["Content-Type"] = "application/json"}
+  for body in io.lines(arguments[1]) do
+    requests[#requests + 1] = wrk.format("POST", nil, headers, body)
+  end
+end
+function request()
+  at = at % #requests + 1
+  return requests[at]
+end
+"""
+
+
+def microseconds(
+    recommender: Recommender,
+    requests: Iterable[dict[str, Any]],
+    before_each: Callable[[], object] = lambda: None,
+) -> list[float]:
+    times = []
+    for request in requests:
+        before_each()
+        start = time.perf_counter()
+        recommender.recommend(**request)
+        times.append((time.perf_counter() - start) * 1e6)
+    return times
+
+
+def hybrid(bench: Workbench) -> Iterator[Figure]:
+    return _beside_serenade(bench, "hybrid", LONGEST_OPENING, at_most=0.5)
+
+
+def knn(bench: Workbench) -> Iterator[Figure]:
+    return _beside_serenade(bench, "knn", SERENADE_TRACKS, at_most=0.35)
+
+
+def _beside_serenade(bench: Workbench, model: str, last: int, at_most: float) -> Iterator[Figure]:
+    queries, peer = bench.split.queries, bench.serenade
+    requests = [query.request(last, model=model) for query in queries]
+    arriving = iter(bench.new_plays(len(requests)).to_dicts())
+    with bench.recommender() as recommender:
+        hits = sum(
+            any(track.track_id == query.answer for track in recommender.recommend(**request).tracks)
+            for query, request in zip(queries, requests, strict=True)
+        )
+        passes = [microseconds(recommender, requests) for _ in range(PASSES)]
+        live = microseconds(recommender, requests, lambda: recommender.add([next(arriving)]))
+    peer_times = {50: peer.p50_us, 90: peer.p90_us} if peer else {}
+    for percent in (50, 90):
+        theirs = peer_times.get(percent)
+        best = min(percentile(times, percent) for times in passes)
+        yield Figure(f"p{percent}", best, "µs", "Serenade", theirs, at_most)
+        what = f"p{percent}, a play stored before each query"
+        yield Figure(what, percentile(live, percent), "µs", "Serenade", theirs)
+    if model == "knn":
+        yield Figure("HR@20", hits / len(queries), at_least=0.49)
+    else:
+        theirs = peer.hit_rate if peer else None
+        yield Figure("HR@20", hits / len(queries), "", "Serenade", theirs, at_least=1)
+
+
+def http(bench: Workbench) -> Iterator[Figure]:
+    if not shutil.which("wrk"):
+        raise SegueError("this row needs the wrk command")
+    script, bodies = bench.new_path("load.lua"), bench.new_path("bodies.jsonl")
+    script.write_text(_WRK_SCRIPT)
+    theirs = bench.serenade.requests_a_second if bench.serenade else None
+    duration = f"-d{max(1, round(bench.load_seconds * 0.4))}s"
+    with bench.worker(bench.imported[0]) as worker:
+        url = f"{worker.wait_ready().url}/v1/recommendations"
+        command = ["wrk", "-t1", "-c16", duration, f"-s{script}", url, "--", str(bodies)]
+        for what, last, target in (
+            ("The split's queries", LONGEST_OPENING, 1.25),
+            ("Their last 4 tracks, as Serenade gets", SERENADE_TRACKS, None),
+        ):
+            bodies.write_text(
+                "".join(f"{json.dumps(q.request(last))}\n" for q in bench.split.queries)
+            )
+            best = max(_wrk_rate(command) for _ in range(3))
+            yield Figure(what, best, "requests/s", "Serenade", theirs, at_least=target)
+
+
+def _wrk_rate(command: list[str]) -> float:
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    rate = re.search(r"Requests/sec: *([\d.]+)", output)
+    if rate is None or "Non-2xx" in output or "Socket errors" in output:
+        raise SegueError(f"wrk met errors: {output}")
+    return float(rate[1])
+
+
+def replay(bench: Workbench) -> Iterator[Figure]:
+    log = bench.file_of(pl.concat([bench.split.train, bench.split.later]))
+    taken, output = run_segue("replay", log, "--model=hybrid", "--json")
+    queries = json.loads(output)["queries"]
+    what = f"{queries:,} queries, with the time to start, read and learn"
+    yield Figure(what, queries / taken, "queries/s", "wsknn", _wsknn_rate(bench), at_least=20)
+
+
+def _wsknn_rate(bench: Workbench) -> float:
+    """With its default settings, and without the time that it takes to fit."""
+    try:
+        from wsknn import WSKNN
+    except ImportError:
+        raise SegueError("this row needs wsknn: install the `bench` extra") from None
+    plays = with_sessions(bench.split.train).with_columns(
+        start=pl.col("played_at").min().over("session")
+    )
+    sessions = plays.group_by("session").agg("track_id", "played_at")
+    tracks = plays.unique(["track_id", "session"]).group_by("track_id").agg("session", "start")
+    model = WSKNN(number_of_recommendations=20)
+    model.fit(*({key: rest for key, *rest in each.iter_rows()} for each in (sessions, tracks)))
+    asked = [
+        [[track["track_id"] for track in query.recent], [query.at] * len(query.recent)]
+        for query in bench.split.queries[:WSKNN_QUERIES]
+    ]
+    return len(asked) / sum(seconds(model.recommend, session) for session in asked)
