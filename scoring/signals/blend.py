@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from scoring.context import Context
 from scoring.model import Model
 from scoring.query import propose_sums
-from scoring.signals.shared import add_at
+from scoring.signals.adding import add_at
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, clear, value_of
 from state.kernel import kernel

@@ -2,11 +2,14 @@
 
 import math
 
+import numpy as np
+
 from scoring.context import Context
 from scoring.query import Query
+from scoring.signals.adding import load, sum_pairs
 from scoring.signals.blend import Blend
 from scoring.signals.greatest_hits import Sagh
-from scoring.signals.shared import add_partners, exactly, seed_tracks
+from scoring.signals.shared import seed_tracks
 from scoring.signals.signal import Signal
 from scoring.sums import Sums
 from state.kernel import kernel
@@ -16,17 +19,20 @@ from topics.requests import Request
 
 
 @kernel
-def _add_cooccurring(tables: Tables, query: Query, plays: int, tracks: Sums) -> None:
+def _add_cooccurring(tables: Tables, query: Query, plays: int, spare: Sums, tracks: Sums) -> None:
     seeds = seed_tracks(query, plays, tracks)
     for seed in seeds:
-        prefetch(tables.track_pairs[seed], 0)
+        prefetch(tables.track_pairs.heads, seed)
     for seed in seeds:
-        total = 0
-        for pair in tables.track_pairs[seed]:
-            total += pair.count
-        if total:
-            rarity = math.log(tables.totals.most_track_sessions / tables.tracks[seed].sessions + 1)
-            add_partners(tables.track_pairs, seed, exactly(rarity / total, 38), tracks)
+        load(tables.track_pairs[seed])
+    weights = np.empty(len(seeds))
+    for at, seed in enumerate(seeds):
+        total, row = 0, tables.track_pairs[seed]
+        for place in range(len(row)):
+            total += row[place].count
+        rarity = math.log(tables.totals.most_track_sessions / tables.tracks[seed].sessions + 1)
+        weights[at] = rarity / total if total else 0.0
+    sum_pairs(tables.track_pairs, seeds, weights, spare, tracks)
 
 
 class TrackPart(Signal):
@@ -38,7 +44,8 @@ class TrackPart(Signal):
     reason = "often played with the tracks you are playing"
 
     def score(self, request: Request, tracks: Sums) -> None:
-        _add_cooccurring(self.tables, self.query, self.bounds.session_plays, tracks)
+        spare = self.context.sums("tracks", "pairs")
+        _add_cooccurring(self.tables, self.query, self.bounds.session_plays, spare, tracks)
 
 
 class ArtistPart(Sagh):

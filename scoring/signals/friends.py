@@ -3,6 +3,8 @@
 import heapq
 import math
 
+import numpy as np
+
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, add
 from state.kernel import kernel
@@ -12,9 +14,13 @@ from topics.requests import Request
 
 @kernel
 def _add_favorites(tables: Tables, user: int, plays: int, weight: float, tracks: Sums) -> None:
-    for tally in tables.user_tracks[user]:
-        if tally.plays >= plays:
-            add(tracks, tally.key - 1, weight)
+    tallies = tables.user_tracks[user]
+    favorites, size = np.empty(len(tallies) + 1, np.int32), 0
+    for tally in tallies:
+        favorites[size] = tally.key - 1
+        size += tally.plays >= plays
+    for track in favorites[:size]:
+        add(tracks, track, weight)
 
 
 class Friends(Signal):

@@ -7,12 +7,10 @@ import numpy as np
 from scoring.context import Context
 from scoring.heap import ENTRY, bracket, offer
 from scoring.query import Query
+from scoring.signals.adding import count_at, load, settle
 from scoring.signals.shared import (
-    count_at,
     earlier_sessions,
-    load,
     seed_tracks,
-    settle,
     take_items,
     unknown_seeds,
 )
@@ -37,7 +35,7 @@ def _add_similarities(tables: Tables, tracks: Array, size: int, depth: int, sess
         for posting in tables.index[track][-depth:]:
             prefetch(about, posting.session)
             found = count_at(shared, items, found, posting.session, 1)
-    settle(sessions, found, 1.0)
+    settle(sessions, shared, found, 1.0)
     values = sessions.values
     for place in range(found):
         values[place] /= math.sqrt(size * about[items[place]].distinct)
@@ -69,19 +67,19 @@ def _take_nearest(tables: Tables, k: int, sessions: Sums, nearest: Array) -> int
 
 @routine
 def _count_votes(tables: Tables, nearest: Array, tracks: Sums) -> None:
-    """Votes are whole numbers, as large as 32 bits allow: that is twice as fast as sums."""
+    """Votes are whole numbers, as large as 32 bits allow."""
     total = 0.0
     for neighbour in nearest:
         prefetch(tables.listens.heads, neighbour.item)
         total += neighbour.score
     for neighbour in nearest:
         load(tables.listens[neighbour.item])
-    size, votes, items, unit = 0, tracks.places, tracks.items, total / 2**30
+    size, votes, items, unit = 0, tracks.places, tracks.items, total / 2**29
     for neighbour in nearest:
         vote = max(1, int(neighbour.score / unit + 0.5))
         for listen in tables.listens[neighbour.item]:
             size = count_at(votes, items, size, listen.track, vote * listen.first)
-    settle(tracks, size, unit)
+    settle(tracks, votes, size, unit)
 
 
 @kernel

@@ -6,7 +6,8 @@ import numpy as np
 
 from scoring.context import Context
 from scoring.query import Query
-from scoring.signals.shared import AHEAD, add_seed_artists, seed_tracks, unknown_seeds
+from scoring.signals.adding import AHEAD
+from scoring.signals.shared import add_seed_artists, seed_tracks, unknown_seeds
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, add, clear
 from state.kernel import kernel, routine

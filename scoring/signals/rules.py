@@ -1,7 +1,8 @@
 """Rules from what the sessions hold, computed from the index at each request."""
 
 from scoring.query import Query
-from scoring.signals.shared import AHEAD, add_at, seed_tracks
+from scoring.signals.adding import AHEAD, add_at
+from scoring.signals.shared import seed_tracks
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, add, clear, value_of
 from state.kernel import kernel, routine

@@ -7,7 +7,8 @@ import numpy as np
 from scoring.heap import ENTRY, offer
 from scoring.query import Query
 from scoring.related import tag_rarity, tagset_of_seed
-from scoring.signals.shared import add_at, earlier_sessions
+from scoring.signals.adding import add_at
+from scoring.signals.shared import earlier_sessions
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, add, clear, value_of
 from state.kernel import kernel, routine
