@@ -12,12 +12,13 @@ from msgspec import Struct
 
 from replay.contenders import Contender, changed
 from replay.folds import Fold
-from replay.progress import Progress
+from replay.progress import Progress, silent
+from replay.protocols import PROTOCOLS, Plan
 from scoring.engine import Engine
 from scoring.settings import EngineSettings
 from state.batch import Batch
 from topics.errors import InvalidRequest
-from topics.requests import Reply, Request
+from topics.requests import Recommendation, Reply, Request
 
 LIST_LENGTH = 100
 # How many lists are held at once.
@@ -40,41 +41,63 @@ def in_process(settings: EngineSettings) -> AbstractContextManager[Target]:
 
 
 class Answers(Struct):
-    """Some queries of a fold, with each contender's lists of track ids and their times."""
+    """Some queries of a fold, with what was kept of each contender's lists, and their times."""
 
+    fold: Fold
     queries: pl.DataFrame
-    lists: dict[str, list[list[str]]]
+    lists: dict[str, list[Any]]
     seconds: dict[str, list[float]]
 
 
-def ask(
-    fold: Fold, target: Target, contenders: list[Contender], mode: Any, progress: Progress
-) -> Iterator[Answers]:
-    """Teach an empty target what precedes each query of the fold, and put it to each contender."""
-    lessons = _warm_up(fold, target, progress)
-    variants = {each.label: _variant(target, each) for each in contenders if each.changes}
-    askers = [(each.label, each.model, variants.get(each.label, target)) for each in contenders]
-    # A model's first answer loads its kernels, which is no part of its time.
-    for _, model, asker in askers:
-        first = next(fold.requests())
-        first.model, first.mode = model, mode
-        asker.recommend(first)
-    steps = zip(fold.requests(), lessons, strict=False)
-    for queries in fold.queries.iter_slices(max(1, _CHUNK // len(askers))):
-        lists: dict[str, list[list[str]]] = {each.label: [] for each in contenders}
-        seconds: dict[str, list[float]] = {label: [] for label in lists}
-        for request, lesson in islice(steps, len(queries)):
-            if lesson:
-                target.apply(lesson)
-                for variant in variants.values():
-                    variant.context.grow()
-            request.n, request.mode = LIST_LENGTH, mode
-            for label, request.model, asker in askers:
-                start = perf_counter()
-                reply = asker.recommend(request)
-                seconds[label].append(perf_counter() - start)
-                lists[label].append([track.track_id for track in reply.tracks])
-        yield Answers(queries, lists, seconds)
+def _track_ids(tracks: list[Recommendation]) -> list[str]:
+    return [track.track_id for track in tracks]
+
+
+class Asker(Struct):
+    """Puts every query to every contender, in one pass."""
+
+    plan: Plan
+    contenders: list[Contender]
+    settings: EngineSettings
+    open_target: OpenTarget = in_process
+    progress: Progress = silent
+    length: int = LIST_LENGTH
+    keep: Callable[[list[Recommendation]], Any] = _track_ids
+
+    def ask(self, folds: list[Fold]) -> Iterator[Answers]:
+        settings, done, total = self.settings, 0, sum(len(fold.queries) for fold in folds)
+        if PROTOCOLS[self.plan.protocol].lifts_bounds:
+            settings = EngineSettings.unbounded(settings)
+        for fold in folds:
+            with self.open_target(settings) as target:
+                for answers in self._ask(fold, target):
+                    yield answers
+                    self.progress("Asking", done := done + len(answers.queries), total)
+
+    def _ask(self, fold: Fold, target: Target) -> Iterator[Answers]:
+        """Teach an empty target what precedes each query, and then put it."""
+        lessons = _warm_up(fold, target, self.progress)
+        variants = {it.label: _variant(target, it) for it in self.contenders if it.changes}
+        models = [(it.label, it.model, variants.get(it.label, target)) for it in self.contenders]
+        # A model's first answer loads its kernels, which is no part of its time.
+        first = next(fold.requests(self.length, self.plan.mode))
+        for _, first.model, engine in models:
+            engine.recommend(first)
+        steps = zip(fold.requests(self.length, self.plan.mode), lessons, strict=False)
+        for queries in fold.queries.iter_slices(max(1, _CHUNK // len(models))):
+            lists: dict[str, list[Any]] = {label: [] for label, _, _ in models}
+            seconds: dict[str, list[float]] = {label: [] for label in lists}
+            for request, lesson in islice(steps, len(queries)):
+                if lesson:
+                    target.apply(lesson)
+                    for variant in variants.values():
+                        variant.context.grow()
+                for label, request.model, engine in models:
+                    start = perf_counter()
+                    reply = engine.recommend(request)
+                    seconds[label].append(perf_counter() - start)
+                    lists[label].append(self.keep(reply.tracks))
+            yield Answers(fold, queries, lists, seconds)
 
 
 def _warm_up(fold: Fold, target: Target, progress: Progress) -> Iterator[Batch]:

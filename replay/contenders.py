@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from scoring.models import MODELS
-from scoring.settings import EngineSettings
+from scoring.settings import EngineSettings, Weights
 from topics.errors import InvalidRequest
 
 
@@ -36,12 +36,16 @@ class Contender(Struct, frozen=True):
         if weights := {name: value for name, _, value in pairs if "." not in name}:
             if model != "paper":
                 raise InvalidRequest(f"{label}: only the paper model has weights")
-            silent = dict.fromkeys(EngineSettings().paper.weights.__struct_fields__, 0)
-            changes = {"paper.weights": silent | weights} | changes
+            changes = only(weights) | changes
         if any(name.startswith("tables.") for name in changes):
             raise InvalidRequest(f"{label}: the models of one run share their tables")
         changed(EngineSettings(), changes)
         return cls(label, model, changes)
+
+
+def only(weights: dict[str, Any]) -> dict[str, Any]:
+    """The change that leaves `paper` with just these signals."""
+    return {"paper.weights": dict.fromkeys(Weights.__struct_fields__, 0) | weights}
 
 
 def changed(settings: EngineSettings, changes: dict[str, Any]) -> EngineSettings:
@@ -53,7 +57,7 @@ def changed(settings: EngineSettings, changes: dict[str, Any]) -> EngineSettings
         for parent in parents:
             if not isinstance(table := table.get(parent), dict):
                 raise InvalidRequest(f"there is no setting {path}")
-        table[name] = value
+        table[name] = msgspec.to_builtins(value)
     try:
         return msgspec.convert(values, EngineSettings, strict=False)
     except msgspec.ValidationError as problem:

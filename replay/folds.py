@@ -1,6 +1,7 @@
 """One round of a protocol: what is learned, what is asked, and in which order."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -74,12 +75,12 @@ class Fold:
         earlier = self._learned.of(user, tracks) < position
         return earlier | (self._in_session.of(session, tracks) < row)
 
-    def requests(self) -> Iterator[Request]:
+    def requests(self, n: int, mode: Any) -> Iterator[Request]:
         """Each query as a player would put it. Nothing of its answer is in it."""
         corpus = self.corpus
         engine_has_opening = self.training is None and corpus.is_timed
         for user, at, start, row in self.queries.select("user", "at", "start", "row").iter_rows():
-            request = Request(user=corpus.users[user], at=at)
+            request = Request(user=corpus.users[user], at=at, n=n, mode=mode)
             if not engine_has_opening:
                 opening = corpus.session_tracks[start:row].tolist()
                 request.recent = list(map(corpus.labels.seed, opening[-limits.RECENT_TRACKS :]))

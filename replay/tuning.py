@@ -1,26 +1,29 @@
 """Search the weights and parameters of the `paper` model."""
 
-from collections.abc import Iterator
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
 
+from replay.asking import Asker
 from replay.contenders import Contender, changed
 from replay.corpus import Corpus
-from replay.evaluation import evaluate
+from replay.evaluation import Outcome, evaluate
+from replay.folds import Fold
+from replay.metrics import MISS
 from replay.progress import Progress, silent
 from replay.protocols import Plan
-from replay.summary import CUTOFFS, Summary, hit, summarise
+from replay.signal_scores import SignalScores
+from replay.summary import CUTOFFS, Summary, summarise
 from scoring.settings import EngineSettings, Weights
 
 Changes = dict[str, Any]
 
-_WEIGHTS = (0.0, 0.1, 0.3, 0.5, 1.0, 2.0, 4.0, 8.0)
+_WEIGHTS = (0.0, 0.03, 0.1, 0.2, 0.3, 0.5, 1.0, 1.5, 2.0, 4.0, 8.0)
 # A sum over earlier sessions dwarfs that over the current one, so the steps crowd towards 1.
 _ALPHAS = (0.0, 0.5, 0.8, 0.97, 0.995, 1.0)
-# A number moves along its ladder. Anything else moves to any value. Only the ratios of weights
-# matter, so kNN's stays.
+# Only the ratios of weights matter, so kNN's stays.
 LADDERS: dict[str, tuple[Any, ...]] = {
     **{f"paper.weights.{name}": _WEIGHTS for name in Weights.__struct_fields__ if name != "knn"},
     "paper.repetition.strategy": ("R1", "R2", "R3", "R4"),
@@ -32,14 +35,16 @@ LADDERS: dict[str, tuple[Any, ...]] = {
     "paper.favorite_artists.alpha": _ALPHAS,
     "paper.topics.alpha": _ALPHAS,
 }
-ROUNDS = 4
+ROUNDS = 5
+# A smaller rise is taken for chance.
+LEAST_RISE = 0.0005
 
 
 class Tuning(Struct):
     settings: EngineSettings
     changes: Changes
     validation_queries: int
-    # The objective on the validation period, at the start and after each round that raised it.
+    # The objective on the validation period, before and after.
     objective: list[float]
     # The models "before" and "after", on the test period.
     test: Summary
@@ -48,47 +53,51 @@ class Tuning(Struct):
 def tune(
     corpus: Corpus, plan: Plan, settings: EngineSettings, progress: Progress = silent
 ) -> Tuning:
-    """Climb on the plays before the test period. That period only reports."""
+    """Search on the plays before the test period. That period only reports."""
     test_folds = plan.folds(corpus, since=corpus.test_start)
     folds = plan.folds(corpus.before(corpus.test_start))
 
-    def objective(candidates: list[Changes]) -> list[float]:
-        """Each one's mean of the hit rates at all cut-offs, in one pass."""
-        contenders = [Contender(str(at), "paper", each) for at, each in enumerate(candidates)]
-        outcome = evaluate(folds, plan, contenders, settings, progress=progress)
-        rates = sum(hit(cutoff).mean() for cutoff in CUTOFFS) / len(CUTOFFS)
-        return [scores.select(rates).item() for scores in outcome.scores.values()]
+    def before_and_after(folds: list[Fold]) -> Outcome:
+        contenders = [Contender("before", "paper"), Contender("after", "paper", changes)]
+        return evaluate(Asker(plan, contenders, settings, progress=progress), folds)
 
-    best: Changes = {}
-    climb: list[float] = []
+    changes = _climb(SignalScores(plan, folds, settings, progress), settings)
+    # The search saw only the top of each signal, so the model itself has the last word.
+    validation = before_and_after(folds)
+    values = [objective(scores["rank"].to_numpy()) for scores in validation.scores.values()]
+    if values[1] <= values[0]:
+        changes, values[1] = {}, values[0]
+    test = summarise(before_and_after(test_folds), corpus, plan, "before")
+    return Tuning(changed(settings, changes), changes, len(validation.queries), values, test)
+
+
+def objective(ranks: np.ndarray) -> float:
+    """The mean of the hit rates at all cut-offs."""
+    return float(np.mean([(ranks != MISS) & (ranks <= cutoff) for cutoff in CUTOFFS]))
+
+
+def _climb(signals: SignalScores, start: EngineSettings) -> Changes:
+    """Set one thing at a time to its best value, until nothing helps."""
+    best = start
     for _ in range(ROUNDS):
-        moves = list(_moves(changed(settings, best)))
-        current, *values = objective([best, *(best | move for move in moves)])
-        climb = climb or [current]
-        better = sorted(range(len(moves)), key=lambda at: -values[at])
-        better = [at for at in better if values[at] > current]
-        if not better:
+        before = best
+        signals.fetch([best, *(move for path in LADDERS for move in _moves(best, path))])
+        highest = objective(signals.ranks(best))
+        for path in LADDERS:
+            moves = list(filter(signals.has, _moves(best, path)))
+            values = [objective(signals.ranks(move)) for move in moves]
+            if max(values, default=0) > highest + LEAST_RISE:
+                best, highest = moves[np.argmax(values)], max(values)
+        if best == before:
             break
-        # The best move alone, with the next best, and so on: together they may overshoot.
-        taken: Changes = {}
-        paths = [best | (taken := moves[at] | taken) for at in better]
-        paths = [path for at, path in enumerate(paths) if path not in paths[:at]]
-        values = objective(paths)
-        climb.append(max(values))
-        best = paths[values.index(climb[-1])]
-
-    contenders = [Contender("before", "paper"), Contender("after", "paper", best)]
-    outcome = evaluate(test_folds, plan, contenders, settings, progress=progress)
-    queries = sum(len(fold.queries) for fold in folds)
-    test = summarise(outcome, corpus, plan, "before")
-    return Tuning(changed(settings, best), best, queries, climb, test)
+    values_at = {path: attrgetter(path) for path in LADDERS}
+    return {path: of(best) for path, of in values_at.items() if of(best) != of(start)}
 
 
-def _moves(settings: EngineSettings) -> Iterator[Changes]:
-    for path, ladder in LADDERS.items():
-        now = attrgetter(path)(settings)
-        if isinstance(now, str | bool):
-            values = [value for value in ladder if value != now]
-        else:
-            values = [v for v in ladder if v < now][-1:] + [v for v in ladder if v > now][:1]
-        yield from ({path: value} for value in values)
+def _moves(settings: EngineSettings, path: str) -> list[EngineSettings]:
+    """Another value of a parameter costs a pass of its signal, so a number goes one rung."""
+    now = attrgetter(path)(settings)
+    values = [value for value in LADDERS[path] if value != now]
+    if isinstance(now, float) and LADDERS[path] is not _WEIGHTS:
+        values = [it for it in values if it < now][-1:] + [it for it in values if it > now][:1]
+    return [changed(settings, {path: value}) for value in values]

@@ -16,6 +16,7 @@ COMMANDS: list[str] = [
     "recommend",
     "stats",
     "replay",
+    "train",
     "forget",
     "export",
     "backup",

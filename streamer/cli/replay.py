@@ -74,7 +74,7 @@ def replay(
     if url:
         raise SegueError("--url needs --speed: scoring never touches a running service")
 
-    from replay.asking import in_process
+    from replay.asking import Asker, in_process
     from replay.contenders import Contender
     from replay.evaluation import evaluate
     from replay.protocols import Plan
@@ -92,15 +92,10 @@ def replay(
     with studying.stages() as progress:
         corpus = plan.corpus(history, settings.engine, progress)
         folds = plan.folds(corpus)
+        opener = _through_kafka(settings) if broker else in_process
         with lists.open("wb") if lists else nullcontext() as lines:
             outcome = evaluate(
-                folds,
-                plan,
-                contenders,
-                settings.engine,
-                open_target=_through_kafka(settings) if broker else in_process,
-                lists=lines,
-                progress=progress,
+                Asker(plan, contenders, settings.engine, opener, progress), folds, lines
             )
     summary = summarise(outcome, corpus, plan, baseline)
     if json:

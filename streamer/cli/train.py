@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from replay.reading import History
     from scoring.settings import EngineSettings
 
-TUNING_QUERIES = 2000
+TUNING_QUERIES = 3000
 
 
 def train(

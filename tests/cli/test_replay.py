@@ -22,7 +22,10 @@ def test_json_and_lists_tell_the_same(replay):
     result = replay("plays.jsonl --model paper --baseline popular --queries 40 --lists out --json")
     summary, lines = result.json(), list(map(json.loads, Path("out").read_text().splitlines()))
     assert (summary["queries"], len(lines), summary["protocol"]) == (40, 40, "stream")
-    assert (list(summary["models"]), list(summary["comparisons"])) == (["paper", "popular"], ["paper"])
+    assert (list(summary["models"]), list(summary["comparisons"])) == (
+        ["paper", "popular"],
+        ["paper"],
+    )
     firsts = sum(line["models"]["paper"]["rank"] == 1 for line in lines)
     assert summary["models"]["paper"]["hr@1"] == firsts / 40
 

@@ -18,7 +18,7 @@ def test_each_window_tests_one_session_further_back_and_learns_the_five_before()
     for tested, fold in zip((10, 9, 8, 7), folds, strict=True):
         window = [10 * n + place for n in range(tested - 5, tested) for place in (0, 1)]
         assert numbers(fold, fold.training) == window
-        (request,) = fold.requests()
+        (request,) = fold.requests(100, "next")
         assert [seed.track_id for seed in request.recent] == [f"t{10 * tested}"]
         assert (request.user, request.at) == ("ana", START + tested * 10_000)
 

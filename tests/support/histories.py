@@ -5,6 +5,7 @@ from io import BytesIO
 
 import orjson
 
+from replay.asking import Asker
 from replay.contenders import Contender
 from replay.evaluation import evaluate
 from replay.protocols import Plan
@@ -69,6 +70,6 @@ def replayed(messages, models=("knn",), **plan):
     """The summary, with the first model as the baseline, and the lines of `--lists`."""
     folds, lists = folds_of(messages, **plan), BytesIO()
     contenders = list(map(Contender.named, models))
-    outcome = evaluate(folds, Plan(**plan), contenders, EngineSettings(), lists=lists)
+    outcome = evaluate(Asker(Plan(**plan), contenders, EngineSettings()), folds, lists)
     summary = summarise(outcome, folds[0].corpus, Plan(**plan), models[0])
     return summary, list(map(orjson.loads, lists.getvalue().splitlines()))
