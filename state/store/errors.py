@@ -58,7 +58,7 @@ def explained(path: Path) -> Iterator[None]:
                 f"the disk of {path} is full. Nothing that was acknowledged is lost:"
                 " free some space, then start again"
             ) from error
-        is_rocksdb = not isinstance(error, OSError)
-        if is_rocksdb and (not text.startswith("IO error") or "No such file" in text):
+        is_of_system = text.startswith("IO error") or "(os error" in text
+        if not isinstance(error, OSError) and (not is_of_system or "No such file" in text):
             raise Damaged(path, text) from error
         raise StoreError(f"cannot use {path}: {text}") from error

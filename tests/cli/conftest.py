@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from streamer.cli import main
+from tests.support.broker import ROOT
 
 HISTORY = """\
 user,played_at,artist,title
@@ -40,6 +41,7 @@ class Result(NamedTuple):
 def segue(tmp_path, monkeypatch, capsys):
     """Runs a command line in this process, in a folder that holds history.csv."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
     (tmp_path / "history.csv").write_text(HISTORY)
 
     def run(line):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from tests.support.broker import ROOT
+from tests.support.worker import SEGUE
 
 
 def test_help_loads_nothing_heavy():
@@ -29,10 +30,10 @@ def test_an_import_ends_with_a_summary_and_can_be_repeated(segue):
     assert f"digest    {before['digest']}\n" in segue("stats").out
 
 
-def test_an_import_shows_progress_on_a_terminal(segue, tmp_path):
+def test_an_import_shows_progress_on_a_terminal(segue):
     reader, terminal = pty.openpty()
-    command = [sys.executable, "-m", "streamer", "import", "history.csv"]
-    environment = os.environ | {"PYTHONPATH": str(ROOT), "TERM": "xterm"}
+    command = [*SEGUE, "import", "history.csv"]
+    environment = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(command, stderr=terminal, stdout=terminal, env=environment):
         os.close(terminal)
         shown = b""

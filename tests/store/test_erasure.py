@@ -1,7 +1,6 @@
 """After a forget and its checkpoint, no file in the folder holds the name."""
 
 import shutil
-import time
 from contextlib import closing
 
 import pytest
@@ -11,6 +10,7 @@ from state.store import database
 from state.store.steps import finish
 from streamer import Recommender
 from streamer.durable import DurableEngine
+from tests.support.broker import wait_until
 from tests.support.logs import START, checked, random_messages
 
 NAME = "Zebulon-Quixote-Ferncastle"
@@ -42,10 +42,7 @@ def files_with_name(folder):
 
 def assert_erased(folder):
     """RocksDB deletes files in the background."""
-    deadline = time.monotonic() + 30
-    while files_with_name(folder) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    assert files_with_name(folder) == []
+    wait_until(lambda: not files_with_name(folder), "the name to leave the files", seconds=30)
 
 
 def test_forget_erases_the_name_from_tables_journal_and_log(tmp_path):

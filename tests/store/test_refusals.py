@@ -77,6 +77,16 @@ def test_damage_is_refused_every_time(crashed, pattern, harm):
             Recommender(crashed, read_only=read_only)
 
 
+def test_the_loss_of_a_journal_can_be_accepted(crashed):
+    for log in crashed.glob("*/*.log"):
+        log.unlink()
+    with pytest.raises(Damaged, match="the last 10 batches"):
+        Recommender(crashed)
+    (crashed / "rocksdb" / "SEGUE-BATCHES").write_bytes(b"")
+    with Recommender(crashed) as recommender:
+        assert recommender.stats().plays == 200
+
+
 def test_a_newer_format_is_left_untouched(folder):
     (folder / "rocksdb" / "SEGUE-FORMAT").write_text("99")
     before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}

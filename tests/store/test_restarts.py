@@ -17,6 +17,7 @@ from scoring.engine import Engine
 from state.store.backup import restore_backup
 from state.store.steps import finish
 from streamer.durable import DurableEngine
+from tests.support.broker import ROOT
 from tests.support.logs import checked, observed, random_messages
 from topics.positions import LogPosition
 
@@ -105,7 +106,7 @@ def write_until_killed(folder, steps):
 def test_kill_9_in_a_checkpoint_loses_and_repeats_nothing(tmp_path):
     for steps in (20, 1, 150):
         command = [sys.executable, "-m", "tests.store.test_restarts", tmp_path, str(steps)]
-        child = subprocess.run(command, capture_output=True, cwd=Path(__file__).parents[2])
+        child = subprocess.run(command, capture_output=True, cwd=ROOT)
         assert child.returncode == -signal.SIGKILL, child.stderr
         acknowledged = int(child.stdout)
         with closing(DurableEngine(tmp_path, read_only=True)) as durable:
