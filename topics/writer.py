@@ -55,8 +55,13 @@ class Writer:
         return len(await self._producer.partitions_for(topic))
 
     async def track_only(self, topics: Sequence[str]) -> None:
-        """Stop asking about other topics, which would make some clusters create them again."""
-        await self._producer.client.set_topics(topics)
+        """Learn where these topics are, and stop asking about any others."""
+        self._producer.client.set_topics(topics)
+        await self._producer.client.force_metadata_update()
+
+    def knows(self, topic: str) -> bool:
+        """Whether `send` can queue a record for this topic without waiting to find it."""
+        return bool(self._producer.client.cluster.available_partitions_for_topic(topic))
 
     async def send(self, topic: str, partition: int, record: Record) -> asyncio.Future:
         """Queue one record on a connected writer. Nobody has to wait for the result."""

@@ -37,7 +37,7 @@ class KafkaLink:
         )
         responder = Responder(service, Outbox(cluster, service.meter))
         recommend = Agent(service.app, "recommend", responder.respond, service.fail)
-        self._requests = RequestFeed(cluster, responder, recommend)
+        self._requests = RequestFeed(cluster, responder, recommend, self.plays.caught_up)
         self._joined = False
 
     def readiness(self) -> str | None:
@@ -56,22 +56,22 @@ class KafkaLink:
     async def running(self) -> AsyncIterator[None]:
         task = self._service.task
         try:
-            async with task(self.plays.run()), task(self._take_requests()) as taking:
+            async with (
+                task(self.plays.run()),
+                task(self._requests.run()) as taking,
+                task(self._note_joining()),
+            ):
                 yield
                 self._requests.stop()
-                if self._requests.joined.is_set():
+                if self._requests.joined.is_set() and self.readiness() is None:
                     patience = self._service.settings.after_timeout + _DRAIN_SECONDS
                     await asyncio.wait([taking], timeout=patience)
         finally:
             await self._client.stop()
             self._cluster.close()
 
-    async def _take_requests(self) -> None:
-        await self.plays.caught_up.wait()
-        async with self._service.task(self._note_joining()):
-            await self._requests.run()
-
     async def _note_joining(self) -> None:
+        await self.plays.caught_up.wait()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._requests.joined.wait(), _JOIN_SECONDS)
         self._joined = True

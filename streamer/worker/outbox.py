@@ -14,7 +14,7 @@ from topics.writer import Record, Writer
 
 log = logging.getLogger("segue")
 
-_TRUST_SECONDS = 5
+_IDLE_TOPIC_SECONDS = 60
 _MOST_HELD_BYTES = 32 * 2**20
 _MOST_HELD_TOPICS = 1000
 
@@ -27,8 +27,7 @@ class Outbox:
         self._metrics = metrics
         self._default = cluster.settings.replies_topic
         self._writer = Writer(cluster, self._default)
-        # Until when each topic is taken to exist.
-        self._trusted = {self._default: float("inf")}
+        self._last_used: dict[str, float] = {}
         self._held: dict[str, list[Record]] = defaultdict(list)
         self._held_bytes = 0
         self._looking_up: asyncio.Task | None = None
@@ -42,8 +41,8 @@ class Outbox:
         await self._writer.close()
 
     async def send(self, topic: str, reply: Record) -> None:
-        trusted_for = self._trusted.get(topic, 0) - time.monotonic()
-        if trusted_for > _TRUST_SECONDS / 2:
+        if self._writer.knows(topic):
+            self._last_used[topic] = time.monotonic()
             await self._writer.send(topic, 0, reply)
             return
         if self._held_bytes > _MOST_HELD_BYTES or len(self._held) > _MOST_HELD_TOPICS:
@@ -67,9 +66,13 @@ class Outbox:
             self._metrics.counts["replies_undelivered"] += sum(map(len, held.values()))
 
     async def _existing(self, topics: list[str]) -> list[str]:
-        found = await self._cluster.describe(topics)
+        if not (found := await self._cluster.describe(topics)):
+            return []
         now = time.monotonic()
-        self._trusted = {topic: until for topic, until in self._trusted.items() if until > now}
-        await self._writer.track_only([*self._trusted, *found])
-        self._trusted |= dict.fromkeys(found, now + _TRUST_SECONDS)
-        return list(found)
+        self._last_used = {
+            topic: when
+            for topic, when in self._last_used.items()
+            if when > now - _IDLE_TOPIC_SECONDS and self._writer.knows(topic)
+        } | dict.fromkeys(found, now)
+        await self._writer.track_only([self._default, *self._last_used])
+        return [topic for topic in found if self._writer.knows(topic)]

@@ -28,6 +28,8 @@ log = logging.getLogger("segue")
 RETRY_SECONDS = 0.5
 _WATCH_SECONDS = 1
 _POLL_MS = 200
+# A worker that finds this many records waiting after an outage hands its requests to the others.
+_FAR_BEHIND = 10_000
 
 
 class PlaysFeed:
@@ -120,7 +122,8 @@ class PlaysFeed:
         consumer.assign(partitions)
         for partition in partitions:
             consumer.seek(partition, position.offsets[partition.partition])
-        if self.lag > self._replica.pacer.slice_size:
+        if self.lag > _FAR_BEHIND:
+            self.caught_up.clear()
             log.info("Catching up on %s records of %s", f"{self.lag:,}", self._topic)
         return partitions
 

@@ -5,6 +5,7 @@ import logging
 import time
 
 from aiokafka import ConsumerRecord
+from aiokafka.errors import TopicAuthorizationFailedError
 
 from streamer.worker.metrics import Metrics
 from topics.cluster import Cluster
@@ -31,12 +32,16 @@ class Rejections:
 
     async def report(self, refused: list[tuple[ConsumerRecord, str]]) -> None:
         """Return once Kafka has the reasons, so that the log position never passes them unsaid."""
-        async with asyncio.timeout(REQUEST_SECONDS):
-            await self._writer.write(self._topic, 0, [_notice(*each) for each in refused])
+        whereabouts = f"{self._topic} has the reasons"
+        try:
+            async with asyncio.timeout(REQUEST_SECONDS):
+                await self._writer.write(self._topic, 0, [_notice(*each) for each in refused])
+        except TopicAuthorizationFailedError:
+            whereabouts = f"this Kafka account may not write the reasons to {self._topic}"
         self._metrics.counts["rejected"] += len(refused)
         if time.monotonic() >= self._next_warning:
             self._next_warning = time.monotonic() + _QUIET_SECONDS
-            log.warning("Some messages were refused: %s has the reasons", self._topic)
+            log.warning("Some messages were refused: %s", whereabouts)
 
 
 def _notice(record: ConsumerRecord, reason: str) -> Record:

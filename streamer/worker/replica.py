@@ -3,6 +3,7 @@
 import asyncio
 import bisect
 import itertools
+import logging
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -12,6 +13,8 @@ from streamer.durable import DurableEngine
 from streamer.worker.pacing import Pacer
 from topics.client_errors import Overloaded, Unavailable
 from topics.positions import LogPosition, Offsets, token_of
+
+log = logging.getLogger("segue")
 
 COMMIT_SECONDS = 0.08
 MOST_WAITING = 10_000
@@ -72,7 +75,9 @@ class Replica:
         while True:
             await asyncio.sleep(_CHECKPOINT_POLL_SECONDS)
             if self.durable.checkpoint_due():
+                log.debug("Checkpoint started")
                 await self.pacer.run(self.durable.checkpoint())
+                log.debug("Checkpoint written")
 
     def stop_timers(self) -> None:
         if self._commit_timer is not None:

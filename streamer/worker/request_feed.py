@@ -28,7 +28,9 @@ class RequestFeed:
         cluster: Cluster,
         responder: Responder,
         recommend: Callable[[list[ConsumerRecord]], Awaitable[Any]],
+        caught_up: asyncio.Event,
     ) -> None:
+        self._caught_up = caught_up
         self._cluster = cluster
         self._responder = responder
         self._recommend = recommend
@@ -42,6 +44,7 @@ class RequestFeed:
     async def run(self) -> None:
         try:
             while not self._stopping:
+                await self._caught_up.wait()
                 try:
                     with explained(self._cluster.broker):
                         await self._take_share()
@@ -68,6 +71,6 @@ class RequestFeed:
         )
         async with started(consumer):
             self.joined.set()
-            while not self._stopping:
+            while self._caught_up.is_set() and not self._stopping:
                 if fetched := await consumer.getmany(timeout_ms=_POLL_MS):
                     await self._recommend([each for part in fetched.values() for each in part])

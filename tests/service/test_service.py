@@ -1,0 +1,113 @@
+"""The worker's parts, in this process."""
+
+import asyncio
+from contextlib import closing
+
+import pytest
+
+from state.batch import batch_of
+from streamer.durable import DurableEngine
+from streamer.settings import Settings
+from streamer.worker import replica as replicas
+from streamer.worker import service as services
+from streamer.worker.hit_rate import HitRates
+from streamer.worker.resuming import LogGap, resume_at
+from tests.support.logs import checked, random_messages
+from tests.support.traffic import START, engine_after, plays
+from topics.client_errors import Overloaded, Unavailable
+from topics.errors import InvalidRequest
+from topics.messages import Forget, Play
+from topics.positions import LogPosition
+from topics.requests import Recommendation, Request
+
+
+@pytest.fixture
+async def service(tmp_path):
+    with closing(DurableEngine(tmp_path / "data", fed_by="direct")) as durable:
+        service = services.Service(Settings(data=tmp_path / "data"), durable)
+        async with service.running():
+            yield service
+
+
+async def test_slices_between_requests_change_nothing(service):
+    messages = random_messages(seed=3, count=700) + plays(1000)
+    await service.recommend(Request())
+    receipt = await service.publish_batch(checked(messages))
+    assert service.engine.digest() == engine_after(messages).digest()
+    assert receipt.after != "0:1"
+    assert service.replica.durable.position == service.replica.position
+
+
+async def test_callers_beyond_the_bound_are_told_to_retry(service):
+    count = services.MOST_CALLS_IN_FLIGHT + 50
+    calls = [service.publish_batch(checked([play])) for play in plays(count)]
+    outcomes = await asyncio.gather(*calls, return_exceptions=True)
+    assert sum(isinstance(outcome, Overloaded) for outcome in outcomes) == 50
+    assert service.stats().plays == services.MOST_CALLS_IN_FLIGHT
+    assert (await service.publish_batch(checked(plays(1, count)))).applied.plays == 1
+
+
+async def test_waiting_for_the_log_is_bounded(service):
+    replica = service.replica
+    waits = [replica.seen({0: 1 + n % 2}, 60) for n in range(replicas.MOST_WAITING)]
+    waiting = asyncio.gather(*waits)
+    await asyncio.sleep(0)
+    with pytest.raises(Overloaded):
+        await replica.seen({0: 1}, 60)
+    replica.apply([], LogPosition(offsets={0: 2}))
+    await waiting
+    with pytest.raises(Unavailable, match="is at 0:2"):
+        await replica.seen({0: 2, 1: 1}, 0.01)
+
+
+async def test_an_embedded_worker_honours_its_own_positions_only(service):
+    receipt = await service.publish_batch(checked(plays(100)))
+    assert (await service.recommend(Request(after=receipt.after))).tracks
+    with pytest.raises(InvalidRequest, match="after"):
+        await service.recommend(Request(after="0:999"))
+
+
+async def test_a_fault_in_ingestion_ends_the_worker_and_is_never_stored(service):
+    await service.publish_batch(checked(plays(10)))
+    stored = service.replica.durable.position
+    [unchecked] = checked(plays(1, 10))
+    unchecked.mentions = [()]
+    for batch in ([unchecked], checked(plays(1, 11))):
+        with pytest.raises(Unavailable):
+            await service.publish_batch(batch)
+    assert service.ended.is_set() and service.failure is not None
+    assert service.replica.durable.position == stored
+
+
+def stored(offsets, topic="plays", identity="a"):
+    return LogPosition(topic, identity, offsets)
+
+
+@pytest.mark.parametrize(
+    ("position", "cause", "accepted"),
+    [
+        (LogPosition(), "deleted offsets 0 to 4", {0: 5, 1: 0}),
+        (stored({0: 3, 1: 7}), "deleted offsets 3 to 4", {0: 5, 1: 7}),
+        (stored({0: 6, 1: 11}), "ends before", {0: 6, 1: 0}),
+        (stored({0: 6}, identity="b"), "created again", {0: 5, 1: 0}),
+        (stored({0: 6}, topic="other", identity="b"), "fed by the topic other", {0: 5, 1: 0}),
+    ],
+)
+def test_a_gap_is_refused_unless_accepted(position, cause, accepted):
+    oldest, ends = stored({0: 5, 1: 0}), {0: 10, 1: 10}
+    with pytest.raises(LogGap, match=cause):
+        resume_at(position, oldest, ends, accept=False)
+    assert resume_at(position, oldest, ends, accept=True) == stored(accepted)
+
+
+def test_the_hit_rate_judges_only_a_later_play_of_a_remembered_user():
+    def play(user, track, at=START + 10):
+        return Play(user=user, track_id=track, played_at=at)
+
+    rates = HitRates(most_tracks=100)
+    for user in ("dropped", "forgotten", "hit", "miss"):
+        rates.served(user, "knn", START, [Recommendation(1.0, "listed", None, None)])
+    late_report = play("hit", "other", START - 200)
+    rates.observe(batch_of([late_report, Forget(user="forgotten"), play("miss", "other")]))
+    rates.observe(batch_of([play(u, "listed") for u in ("dropped", "forgotten", "hit", "miss")]))
+    assert (rates.hits["knn"], rates.trials["knn"]) == (1, 2)

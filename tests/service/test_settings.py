@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import pytest
+
+from streamer.settings import InvalidSettings, Settings, load_settings, variables
+from tests.support.broker import ROOT
+
+
+def test_a_flag_beats_a_variable_which_beats_the_file(tmp_path, monkeypatch):
+    config = tmp_path / "segue.toml"
+    config.write_text('port = 1\nhost = "file"\ndata = "file"\n[engine.knn]\nneighbours = 7\n')
+    monkeypatch.setenv("SEGUE_CONFIG", str(config))
+    monkeypatch.setenv("SEGUE_PORT", "2")
+    monkeypatch.setenv("SEGUE_HOST", "variable")
+    monkeypatch.setenv("SEGUE_KAFKA_CREATE_TOPICS", "false")
+    settings = load_settings(port=3, host=None)
+    assert (settings.port, settings.host, settings.data) == (3, "variable", Path("file"))
+    assert settings.engine.knn.neighbours == 7
+    assert settings.kafka.create_topics is False
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("prot = 1", "prot"),
+        ("port = 70000", "port"),
+        ("data = 5", "data"),
+        ("port = ", "Cannot read"),
+        ("[engine.knn]\nneighbours = 0", "engine.knn.neighbours"),
+        ("[kafka]\nplays_topic = 'two words'", "kafka.plays_topic"),
+        ("[kafka]\nplays_topic = 'segue.requests'", "different names"),
+        ("[kafka]\nreplies_topic = 'segue'", "only reply topics"),
+        ("[kafka]\nsasl_password = 'hunter2'", "together"),
+    ],
+)
+def test_a_bad_setting_is_named(tmp_path, text, cause):
+    (tmp_path / "segue.toml").write_text(text)
+    with pytest.raises(InvalidSettings, match=cause) as refusal:
+        load_settings(tmp_path / "segue.toml")
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_mistyped_variable_is_pointed_out(monkeypatch, caplog):
+    monkeypatch.setenv("SEGUE_BROKERS", "kafka:9092")
+    assert load_settings() == Settings()
+    assert "Did you mean SEGUE_BROKER?" in caplog.text
+
+
+def test_sasl_is_encrypted_unless_told_otherwise():
+    account = {"sasl_username": "ana", "sasl_password": "secret"}
+    assert load_settings(kafka=account).kafka.uses_tls
+    assert not load_settings(kafka=account | {"tls": False}).kafka.uses_tls
+
+
+def test_each_setting_has_its_own_variable_and_is_documented():
+    names = [name for name, _ in variables()]
+    assert len(names) == len(set(names))
+    manual = (ROOT / "docs" / "operations.md").read_text()
+    ours = [place[-1] for _, place in variables() if place[0] != "engine"]
+    assert [name for name in ours if f"`{name}`" not in manual] == []

@@ -1,0 +1,106 @@
+"""Several workers, several partitions, and more requests than a worker can answer."""
+
+import asyncio
+import signal
+import time
+
+from confluent_kafka.admin import NewPartitions
+from msgspec.structs import replace
+
+from tests.support.foreign import consume, create_topic, produce
+from tests.support.traffic import engine_after, plays, publish
+from topics import Client
+
+
+def wait_for_more_requests(worker, count):
+    worker.wait_for(lambda: worker.metric("segue_requests_total") > count, "a share of requests")
+
+
+async def test_workers_come_and_go_under_load(new_worker, broker, kafka):
+    workers = [new_worker(broker=broker.address, kafka=kafka) for _ in range(4)]
+    first, second, third, late = workers
+    sent, answers = [], []
+
+    async def answering(*some):
+        """Wait until each of these has answered requests since now."""
+        for worker in some:
+            count = await asyncio.to_thread(worker.metric, "segue_requests_total")
+            await asyncio.to_thread(wait_for_more_requests, worker, count)
+
+    async def load(client):
+        while True:
+            sent.extend(chunk := plays(50, len(sent)))
+            after = await client.publish(chunk)
+            for user in ("user1", "user2", "user3"):
+                answers.append(asyncio.create_task(client.recommend(user=user, after=after)))
+            await asyncio.sleep(0.05)
+
+    for worker in workers[:3]:
+        worker.launch()
+    for worker in workers[:3]:
+        worker.wait_ready()
+    # The default timeout is the promise: any request that takes over 15 s raises.
+    async with Client(broker.address, kafka) as client:
+        loading = asyncio.create_task(load(client))
+        await answering(first, second, third)
+        late.launch()
+        second.kill()
+        await asyncio.to_thread(late.wait_ready)
+        await answering(late, first, third)
+        assert not loading.done()
+        loading.cancel()
+        await client.publish(sent[-50:])
+        assert all(reply.tracks for reply in await asyncio.gather(*answers))
+
+    expected = engine_after(sent)
+    for worker in (first, third, late):
+        worker.wait_for_plays(len(sent))
+        assert worker.digest() == expected.digest()
+
+
+def test_eight_partitions_and_more_added_later(new_worker, broker, kafka):
+    kafka = replace(kafka, plays_partitions=8)
+    old, new = plays(4000), plays(1000, 4000)
+    after = publish(broker, kafka, old)
+    assert len(after.split(",")) == 8
+    worker = new_worker(broker=broker.address, kafka=kafka).start()
+    assert worker.ok("/v1/recommendations", {"user": "user1", "after": after})["tracks"]
+
+    admin = broker.admin()
+    admin.create_partitions([NewPartitions(kafka.plays_topic, 9)])[kafka.plays_topic].result()
+    produce(broker, kafka.plays_topic, *new, partition=8)
+    worker.wait_for_plays(5000)
+    assert worker.digest() == engine_after(old + new).digest()
+    assert worker.metric("segue_duplicates_total") == 0
+
+
+def test_a_worker_that_is_catching_up_takes_no_requests(new_worker, broker, kafka):
+    """Only the log's last message leaves a track to recommend, so an early answer would show."""
+    last = {"type": "track", "track_id": "declared", "artist": "Artist 0"}
+    publish(broker, kafka, [*plays(100_000), last])
+    create_topic(broker, kafka.requests_topic)
+    produce(broker, kafka.requests_topic, {"id": "early", "recent": ["t1"]})
+    settings = {"engine_declared_only": True, "request_expiry": 600}
+    new_worker(broker=broker.address, kafka=kafka, **settings).start()
+    [reply] = consume(broker, kafka.replies_topic, 1, lambda reply: reply["id"] == "early")
+    assert [track["track_id"] for track in reply["tracks"]] == ["declared"]
+
+
+def test_a_backlog_clears(new_worker, broker, kafka):
+    publish(broker, kafka, plays(20_000))
+    worker = new_worker(broker=broker.address, kafka=kafka, request_expiry=4).start()
+    heavy = {"recent": ["t1", "t2"], "n": 1000, "reply_to": f"{kafka.replies_topic}.nowhere"}
+    produce(broker, kafka.requests_topic, *[heavy] * 6000, linger_ms=1000)
+
+    # A stall in mid-batch: the batch's rest is told to try again, and newer requests expire.
+    worker.wait_for(lambda: worker.metric("segue_requests_total"))
+    worker.process.send_signal(signal.SIGSTOP)
+    produce(broker, kafka.requests_topic, *[{"id": "stale"}] * 1000)
+    time.sleep(4.1)
+    worker.process.send_signal(signal.SIGCONT)
+    worker.wait_for(lambda: worker.metric("segue_requests_expired_total") >= 1000)
+    assert worker.metric("segue_request_errors_total", code="overloaded") > 0
+
+    produce(broker, kafka.requests_topic, {"id": "fresh"})
+    [reply] = consume(broker, kafka.replies_topic, 1)
+    assert reply["id"] == "fresh" and reply["tracks"]

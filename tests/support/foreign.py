@@ -1,0 +1,55 @@
+"""Speaking to a worker with a Kafka client that is not Segue's."""
+
+import json
+import time
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka.admin import NewTopic
+
+from tests.support.broker import wait_until
+
+
+def produce(broker, topic, *values, partition=0, **options):
+    """Send dicts as JSON, and anything else as it is."""
+    producer = Producer(broker.options(message_max_bytes=2_000_000, **options))
+    for value in values:
+        data = json.dumps(value) if isinstance(value, dict) else value
+        producer.produce(topic, data, partition=partition)
+    assert producer.flush(60) == 0
+
+
+def consume(broker, topic, count, where=lambda message: True):
+    """The first `count` messages of a topic that pass a test, parsed."""
+    consumer = Consumer(
+        broker.options(group_id="unused", enable_auto_commit=False, fetch_wait_max_ms=50)
+    )
+    consumer.assign([TopicPartition(topic, 0, OFFSET_BEGINNING)])
+    messages, deadline = [], time.monotonic() + 120
+    try:
+        while len(messages) < count:
+            assert time.monotonic() < deadline, f"{topic} has only {len(messages)} such messages"
+            record = consumer.poll(0.1)
+            if record is not None and where(message := json.loads(record.value())):
+                messages.append(message)
+    finally:
+        consumer.close()
+    return messages
+
+
+def create_topic(broker, name, partitions=1, **config):
+    admin = broker.admin()
+    config = {key.replace("_", "."): value for key, value in config.items()}
+    admin.create_topics([NewTopic(name, partitions, 1, config=config)])[name].result()
+    wait_until(lambda: name in broker.topics())
+
+
+def delete_topic(broker, name):
+    admin = broker.admin()
+    admin.delete_topics([name])[name].result()
+
+
+def delete_records(broker, topic, before):
+    """What retention does."""
+    admin = broker.admin()
+    for deletion in admin.delete_records([TopicPartition(topic, 0, before)]).values():
+        deletion.result()
