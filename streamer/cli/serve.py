@@ -49,12 +49,14 @@ def serve(
         require_tokens=require_tokens or None,
         accept_gap=accept_gap or None,
     )
+    from streamer.tokens import TokenFile
     from streamer.worker.run import run_worker
 
     if demo and data is None and settings.data == DEFAULT_FOLDER:
         # Invented plays stay out of the folder that real ones go to.
+        tokens = TokenFile.of(settings).path
         with TemporaryDirectory(prefix="segue-demo-") as folder:
-            run_worker(replace(settings, data=Path(folder)), _load_demo)
+            run_worker(replace(settings, data=Path(folder), tokens=tokens), _load_demo)
     else:
         run_worker(settings, _load_demo if demo else None)
 
@@ -62,6 +64,7 @@ def serve(
 async def _load_demo(service: "Service", url: str) -> None:
     from streamer.demo import LISTENERS, NOTICE, demo_batch
 
+    service.notice = NOTICE
     if not service.stats().plays:
         await service.publish_batch(demo_batch(time.time()))
     elif not set(service.engine.listeners()) & set(LISTENERS):

@@ -29,6 +29,8 @@ from topics.stats import Stats
 MOST_MESSAGES_IN_FLIGHT = 500_000
 MOST_CALLS_IN_FLIGHT = 2000
 _SEEN_SECONDS = 2
+# The id of the page's requests, whose lists no listener hears.
+_PAGE_TRIAL = "page-trial"
 
 
 class Receipt(Struct, omit_defaults=True):
@@ -50,6 +52,8 @@ class Service:
         self.failure: Exception | None = None
         # A reason to report not ready, apart from Kafka's.
         self.not_ready: str | None = None
+        # What the page should say about the data, such as that it is invented.
+        self.notice: str | None = None
         self.meter = Metrics(self._gauges)
         self.replica = Replica(durable, self.fail)
         self.has_seen = self.replica.has_seen
@@ -181,7 +185,7 @@ class Service:
             self.meter.errors[problem.code] += 1
             raise
         model = request.model or "hybrid"
-        if request.user is not None and reply.tracks:
+        if request.user is not None and reply.tracks and request.id != _PAGE_TRIAL:
             at: Any = request.at or 0
             self.meter.hit_rates.served(str(request.user), model, at, reply.tracks)
         self.meter.answered(model, time.perf_counter() - arrived)
