@@ -43,10 +43,11 @@ class ProfileQuery(Struct, forbid_unknown_fields=True):
 
 
 class Identity(Struct):
-    """`user` is null for an operator."""
+    """`user` is null for an operator. `notice` labels the demo's data."""
 
     user: str | None
     models: list[str]
+    notice: str | None
 
 
 @routes.add("GET", "/v1/search", Role.LISTENER, gives=Found, query=SearchQuery)
@@ -83,4 +84,4 @@ async def profile(call: Call) -> Profile:
 @routes.add("GET", "/v1/me", Role.LISTENER, gives=Identity)
 async def identity(call: Call) -> Identity:
     """Say whose token this is, and which models can be asked for."""
-    return Identity(call.caller.user, list(MODELS))
+    return Identity(call.caller.user, list(MODELS), call.service.notice)
