@@ -61,7 +61,7 @@ def _plays(state: State, owner: int, timeline: np.ndarray, reports: np.ndarray) 
         return found.tolist()
 
     mentions: list[Any] = state.catalogue.mentions
-    sources = list(state.people.sources)
+    sources: list[Any] = state.people.sources
     return Plays(
         rows,
         users=[str(state.people.names[owner])],

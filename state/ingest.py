@@ -61,6 +61,12 @@ def _replace(
 
 
 @routine
+def _precedes(stored: Record, play: Record, listed: bool) -> bool:
+    """By time and then by arrival, except that playlists come before the plays of time 0."""
+    return stored.nature == LISTED if listed else stored.time <= play.played_at
+
+
+@routine
 def _merge(
     tables: Tables, user: int, plays: Array, order: Array, labels: Array, listed: bool
 ) -> None:
@@ -75,7 +81,9 @@ def _merge(
     old, new = first, 0
     size = 0
     while old < stop or new < len(order):
-        if new == len(order) or (old < stop and timeline[old].time <= plays[order[new]].played_at):
+        if new == len(order) or (
+            old < stop and _precedes(timeline[old], plays[order[new]], listed)
+        ):
             moments[size], reports[size] = timeline[old], tables.reports[user][old]
             keys[size] = tables.timeline_artists[user][old]
             old += 1
@@ -168,16 +176,31 @@ def change(tables: Tables, action: int, numbers: Array, plays: Array, labels: Ar
 
 @routine
 def _set_artists(tables: Tables, tracks: Array, artists: Array) -> None:
+    size = 0
     for at in range(len(tracks)):
         _change_artist(tables, tracks[at], artists[at])
+        size += len(tables.index[tracks[at]])
+    # Revising takes sessions out of the index, other tracks' too, so list them all first.
+    sessions, size = np.empty(size, np.int32), 0
     for track in tracks:
-        # Revising a session takes it out of the index, so go by a copy.
-        sessions = np.empty(len(tables.index[track]), np.int32)
-        for at, posting in enumerate(tables.index[track]):
-            sessions[at] = posting.session
-        for session in sessions:
-            about = tables.sessions[session]
-            revise(tables, about.owner, about.start, about.end)
+        for posting in tables.index[track]:
+            sessions[size] = posting.session
+            size += 1
+    for session in sessions:
+        about = tables.sessions[session]
+        revise(tables, about.owner, about.start, about.end)
+
+
+@kernel
+def unmark_sources_in_use(tables: Tables, marks: Array, marked: int) -> None:
+    """Clear the mark of each source that some report has, of so many `marked`."""
+    for user in range(tables.count.users):
+        if marked == 0:
+            return
+        for report in tables.reports[user]:
+            if report.source != ABSENT and marks[report.source]:
+                marks[report.source] = False
+                marked -= 1
 
 
 @kernel

@@ -13,7 +13,7 @@ _PUNCTUATION = str.maketrans(
 _REMASTER = r"(?:\d{4} )?(?:digital(?:ly)? )?re-?master(?:ed)?(?: \d{4})?(?: version)?(?: \d{4})?"
 _SUFFIX = re.compile(
     rf" ?[(\[](?:{_REMASTER}|(?:feat|ft|featuring)\b[^()\[\]]*)[)\]]"
-    rf"| [-/] {_REMASTER}$"
+    rf"| [-/] {_REMASTER}(?=$| ?[(\[]| f(?:ea)?t)"
     r"|(?: -)? (?:feat\.|ft\.|featuring) [^()\[\]]*[^()\[\] ]"
 )
 _VERSION = re.compile(r" ?[(\[].*| - .*")
@@ -26,7 +26,9 @@ def fold(name: str) -> str:
     "don't stop"
     """
     if not name.isascii() or "`" in name:
-        name = unicodedata.normalize("NFKC", name.casefold()).translate(_PUNCTUATION)
+        # NFKC would split an acute accent, typed for an apostrophe, into a space and a mark.
+        name = unicodedata.normalize("NFKC", name.casefold().replace("´", "'"))
+        name = name.translate(_PUNCTUATION)
     name = " ".join(name.casefold().split())
     if "master" in name or "feat" in name or "ft" in name:
         return _SUFFIX.sub("", name) or name

@@ -3,6 +3,10 @@
 import re
 from typing import Any
 
+import numpy as np
+
+from state.batch import ABSENT
+from state.ingest import unmark_sources_in_use
 from state.names import stable_hash
 from state.tables import Tables
 from topics.messages import PlayingNow
@@ -27,13 +31,15 @@ class People:
         self.playlist_owners: dict[str, int] = {}
         self.follows: dict[str, frozenset[str]] = {}
         self.playing_now: dict[str, PlayingNow] = {}
-        self.sources: dict[str, int] = {}
+        self.sources: list[str | None] = []
         # What `reindex` derives.
         self.ids: dict[str, int] = {}
+        self.source_ids: dict[str, int] = {}
         self.followers: dict[str, set[str]] = {}
 
     def reindex(self) -> None:
         self.ids = {name: user for user, name in enumerate(self.names) if name is not None}
+        self.source_ids = {name: at for at, name in enumerate(self.sources) if name is not None}
         for user, friends in self.follows.items():
             for friend in friends:
                 self.followers.setdefault(friend, set()).add(user)
@@ -46,6 +52,21 @@ class People:
             if name not in self.ids:
                 self.ids[name] = self._add(name, stable_hash(name))
         return [self.ids[name] for name in names]
+
+    def intern_source(self, name: str) -> int:
+        source = self.source_ids.setdefault(name, len(self.sources))
+        if source == len(self.sources):
+            self.sources.append(name)
+        return source
+
+    def release_sources(self, sources: np.ndarray) -> None:
+        """Erase the names of those that no report has any more: a device may name its owner."""
+        unused = np.zeros(len(self.sources), bool)
+        unused[sources[sources != ABSENT]] = True
+        unmark_sources_in_use(self._tables, unused, int(unused.sum()))
+        for source in np.flatnonzero(unused).tolist():
+            del self.source_ids[str(self.sources[source])]
+            self.sources[source] = None
 
     def owner_for(self, playlist_id: str) -> int:
         """A user of its own for a playlist that has none."""

@@ -35,7 +35,7 @@ _NAMES: dict[str, Any] = {
     "people.playlist_owners": tuple[str, int],
     "people.follows": tuple[str, frozenset[str]],
     "people.playing_now": tuple[str, PlayingNow],
-    "people.sources": tuple[str, int],
+    "people.sources": str | None,
 }
 
 

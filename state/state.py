@@ -55,11 +55,11 @@ class State:
     def _add_plays(self, plays: Plays) -> Applied:
         if not len(plays):
             return Applied()
-        rows, totals, sources = plays.rows.copy(), self.tables.totals, self.people.sources
+        rows, totals = plays.rows.copy(), self.tables.totals
         rows["user"] = np.array(self.people.intern(plays.users))[rows["user"]]
         rows["mention"] = np.array(self.catalogue.intern(plays.mentions))[rows["mention"]]
         if plays.sources:
-            ids = [sources.setdefault(source, len(sources)) for source in plays.sources]
+            ids = map(self.people.intern_source, plays.sources)
             rows["source"] = np.array([*ids, ABSENT])[rows["source"]]
         before, untimed_before = int(totals["plays"]), int(totals["untimed"])
         reports.store(self.tables, rows, list(map(label_of, plays.sessions)))
@@ -107,6 +107,8 @@ class State:
     def _forget(self, name: str) -> bool:
         user = self.people.ids.get(name)
         if user is not None:
+            sources = self.tables.row("reports", user)["source"]
             reports.delete(self.tables, user, NONE)
+            self.people.release_sources(sources)
             erase_traces(self.tables, user)
         return self.people.forget(name)

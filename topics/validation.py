@@ -31,8 +31,10 @@ from topics.requests import Request
 _FACTS = {fact.__struct_config__.tag: fact for fact in get_args(Fact)}
 _decode_play = msgspec.json.Decoder(Play).decode
 _decode_request = msgspec.json.Decoder(Request).decode
+_encode = msgspec.json.Encoder().encode
 _MILLISECOND_TIMES = 10**11
-_UNREADABLE = (msgspec.DecodeError, UnicodeError)
+# A ValueError is a lone surrogate, or a number too long to be spelled.
+_UNREADABLE = (msgspec.DecodeError, ValueError)
 
 
 def decode_message(data: bytes, now: float) -> Message:
@@ -93,9 +95,8 @@ def _parse(
 def _convert(value: object, kind: Any, error: type[SegueError]) -> Any:
     try:
         converted = msgspec.convert(value, kind)
-        if error is InvalidMessage:
-            # A fact must be storable, and Python strings can hold lone surrogates.
-            msgspec.json.encode(converted)
+        # Python values can hold what JSON cannot, and what cannot be stored or sent back.
+        _encode(converted)
     except _UNREADABLE as problem:
         raise error(str(problem)[: limits.TEXT_LENGTH]) from None
     return converted
@@ -181,6 +182,8 @@ def _checked_fact(fact: Fact, now: float) -> Fact:
 def _checked_request(request: Request, now: float) -> Request:
     if request.n is not None and not 1 <= request.n <= limits.LIST_LENGTH:
         raise InvalidRequest(f"n must be between 1 and {limits.LIST_LENGTH}")
+    if isinstance(request.id, int) and not -(2**63) <= request.id < 2**64:
+        raise InvalidRequest("id must be text, or a number of at most 64 bits")
     if request.user is not None:
         request.user = str(request.user)
     request.at = int(now) if request.at is None else _seconds(request.at, "at", InvalidRequest)
