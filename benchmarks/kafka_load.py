@@ -5,6 +5,7 @@ import gc
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing
+from math import ceil
 from multiprocessing.synchronize import Event
 from typing import Any
 
@@ -27,6 +28,8 @@ WARM_UP_SECONDS = 1
 LIVE = KafkaSettings()
 ECHO = LIVE.under("echo")
 _TICK = 0.001
+# Those of 5 ms, for which Kafka's own producer waits by default.
+_PLAYS_AT_ONCE = 25
 _PATIENCE_SECONDS = 30
 
 
@@ -136,8 +139,10 @@ async def _run(load: Load) -> list[float]:
         await producer.send(topics.requests_topic, body, b"%d" % number, 0)
 
     async def play(number: int, start: float) -> None:
-        key, value = load.plays[number]
-        await producer.send(topics.plays_topic, value, key, 0)
+        batch = producer.create_batch()
+        for key, value in load.plays[number * _PLAYS_AT_ONCE : (number + 1) * _PLAYS_AT_ONCE]:
+            batch.append(timestamp=None, key=key, value=value)
+        await producer.send_batch(batch, topics.plays_topic, partition=0)
 
     async def receive() -> None:
         waiting = count
@@ -166,7 +171,7 @@ async def _run(load: Load) -> list[float]:
     ):
         await asyncio.gather(
             _at_rate(REQUESTS_A_SECOND, count, ask),
-            _at_rate(PLAYS_A_SECOND, len(load.plays), play),
+            _at_rate(PLAYS_A_SECOND // _PLAYS_AT_ONCE, ceil(len(load.plays) / _PLAYS_AT_ONCE), play),
             _at_rate(PROBES_A_SECOND, len(load.probes), probe),
             receive(),
         )

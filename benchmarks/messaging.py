@@ -15,6 +15,9 @@ from benchmarks.workbench import Workbench, in_new_process
 from topics.errors import SegueError
 from topics.settings import KafkaSettings
 
+# Beside a slower one, any worker would look good.
+SLOWEST_ECHO_MS = 50
+
 
 class _Loads:
     """Runs loads one after another, each with plays that no earlier one had."""
@@ -51,10 +54,13 @@ class _Loads:
             if not ready.wait(60):
                 raise SegueError("the echo did not start")
             self.run(ECHO)  # The broker's own code is compiled as it runs.
-            return self.run(ECHO)
+            times = self.run(ECHO)
         finally:
             process.kill()
             process.join()
+        if (p90 := percentile(times, 90)) > SLOWEST_ECHO_MS:
+            raise SegueError(f"the echo's p90 is {p90:,.0f} ms: the machine is too busy for this load")
+        return times
 
 
 def kafka(bench: Workbench) -> Iterator[Figure]:
