@@ -171,7 +171,9 @@ async def _run(load: Load) -> list[float]:
     ):
         await asyncio.gather(
             _at_rate(REQUESTS_A_SECOND, count, ask),
-            _at_rate(PLAYS_A_SECOND // _PLAYS_AT_ONCE, ceil(len(load.plays) / _PLAYS_AT_ONCE), play),
+            _at_rate(
+                PLAYS_A_SECOND // _PLAYS_AT_ONCE, ceil(len(load.plays) / _PLAYS_AT_ONCE), play
+            ),
             _at_rate(PROBES_A_SECOND, len(load.probes), probe),
             receive(),
         )

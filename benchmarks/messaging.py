@@ -59,7 +59,9 @@ class _Loads:
             process.kill()
             process.join()
         if (p90 := percentile(times, 90)) > SLOWEST_ECHO_MS:
-            raise SegueError(f"the echo's p90 is {p90:,.0f} ms: the machine is too busy for this load")
+            raise SegueError(
+                f"the echo's p90 is {p90:,.0f} ms: the machine is too busy for this load"
+            )
         return times
 
 

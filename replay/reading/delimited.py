@@ -15,6 +15,7 @@ from replay.reading.table import LINE, Reading, Table, check_density
 
 _SEPARATORS = "\t,;|"
 _HEAD_LINES = 500
+_RECORD_LINES = 20
 _HEAD_BYTES = 2**16
 
 
@@ -167,14 +168,15 @@ def _records(data: bytes, shape: _Shape) -> Iterator[tuple[int, list[str]]]:
     """Each record and its line. A stray quote is an ordinary character, and swallows no row."""
     stream = BytesIO(data)
     line = 1 + len(list(islice(stream, shape.lines_above)))
-    reader = csv.reader(map(bytes.decode, stream), strict=True, **_dialect(shape.separator))
+    dialect = csv.reader([], strict=True, **_dialect(shape.separator)).dialect
     while (start := stream.tell()) < len(data):
-        before = reader.line_num
+        # Without a bound, each stray quote could send the reader to the end of the file.
+        reader = csv.reader(map(bytes.decode, islice(stream, _RECORD_LINES)), dialect)
         try:
             fields = next(reader)
         except csv.Error:
             fields = None
-        length = reader.line_num - before
+        length = reader.line_num
         if fields is None or (
             length > 1 and "".join(fields).count(shape.separator) >= len(shape.header) - 1
         ):

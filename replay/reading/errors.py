@@ -9,13 +9,12 @@ class UnreadableFile(SegueError, ValueError):
     code = "unreadable_file"
 
 
-class UnknownLayout(UnreadableFile):
+class MalformedFile(UnreadableFile):
     """Exports come with unrelated files, so inside a folder or an archive this is only noted."""
 
-    @property
-    def brief(self) -> str:
-        """The message without its advice."""
-        return str(self).partition(". It ")[0]
+
+class UnknownLayout(MalformedFile):
+    """It can be read, and holds nothing that Segue knows."""
 
 
 def first_line(problem: BaseException) -> str:

@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from io import BytesIO
 from os import PathLike
 from pathlib import Path, PurePath
@@ -57,29 +58,41 @@ class File(Struct):
 Progress = Callable[[int, int], None]
 
 
-def files_of(paths: Sequence[str | PathLike[str]], progress: Progress) -> Iterator[File]:
-    """Each plain file in turn. `progress` hears of the bytes on disk: done, and in all."""
-    try:
-        listed = [entry for path in paths for entry in _listed(Path(path))]
-        sizes = [path.stat().st_size for path, _ in listed]
-        done, total = 0, sum(sizes)
-        for (path, found), size in zip(listed, sizes, strict=True):
+def files_of(
+    paths: Sequence[str | PathLike[str]], progress: Progress
+) -> Iterator[tuple[Path, Iterator[File]]]:
+    """Each path with its plain files. `progress` hears of the bytes on disk: done, and in all."""
+    with _naming_the_path():
+        listings = [(path, _listed(path)) for path in map(Path, paths)]
+        done, total = 0, sum(entry.stat().st_size for _, listed in listings for entry in listed)
+
+    def contents(asked: Path, listed: list[Path]) -> Iterator[File]:
+        nonlocal done
+        for path in listed:
             progress(done, total)
-            name = str(path).encode(errors="replace").decode()
-            file = File(name, path.read_bytes(), path, found)
+            with _naming_the_path():
+                data = path.read_bytes()
+            file = File(str(path).encode(errors="replace").decode(), data, path, path != asked)
             for plain, share in _Unpacker(file).unpack(file):
                 yield plain
-                progress(done + int(size * share), total)
-            done += size
+                progress(min(total, done + int(len(data) * share)), total)
+            done = min(total, done + len(data))
+
+    return ((path, contents(path, listed)) for path, listed in listings)
+
+
+@contextmanager
+def _naming_the_path() -> Iterator[None]:
+    try:
+        yield
     except OSError as problem:
         raise UnreadableFile(f"cannot read {problem.filename}: {problem.strerror}") from None
 
 
-def _listed(path: Path) -> list[tuple[Path, bool]]:
+def _listed(path: Path) -> list[Path]:
     if not path.is_dir():
-        return [(path, False)]
-    inside = sorted(path.rglob("*"))
-    return [(p, True) for p in inside if _may_hold_data(p.relative_to(path)) and p.is_file()]
+        return [path]
+    return sorted(p for p in path.rglob("*") if _may_hold_data(p.relative_to(path)) and p.is_file())
 
 
 def _may_hold_data(path: PurePath) -> bool:

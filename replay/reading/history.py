@@ -3,12 +3,13 @@
 import codecs
 from collections.abc import Iterator, Sequence
 from os import PathLike
+from pathlib import Path, PurePath
 
 import polars as pl
 from msgspec import Struct
 
 from replay.reading.delimited import read_delimited
-from replay.reading.errors import UnknownLayout, UnreadableFile
+from replay.reading.errors import MalformedFile, UnknownLayout, UnreadableFile
 from replay.reading.facts import READERS
 from replay.reading.files import File, Progress, files_of
 from replay.reading.json_records import looks_like_json, read_json
@@ -23,7 +24,7 @@ from state.batch import Batch, Plays
 from state.names import fold
 from topics.messages import Fact, Forget
 
-_SKIPPED_SHOWN = 20
+_NAMES_SHOWN = 20
 
 
 class History(Struct):
@@ -57,46 +58,84 @@ def read_history(
     progress: Progress | None = None,
 ) -> History:
     """Read files, folders and archives of any known layout. `now` refuses future plays."""
-    report = Report()
-    reading = Reading(options, now, report)
-    frames: list[pl.DataFrame] = []
-    facts: list[Fact] = []
-    skipped: list[UnknownLayout] = []
-    # For each forgotten user, the file and line of the last `forget`.
-    forgotten: dict[object, tuple[int, int]] = {}
-    for file in files_of(paths, progress or (lambda done, total: None)):
-        try:
-            table, messages = _read_file(file, reading)
-        except UnknownLayout as problem:
-            if not file.found:
-                raise
-            skipped.append(problem.with_traceback(None))
-            continue
-        facts += (message for _, message in messages)
-        forgotten |= {m.user: (len(frames), line) for line, m in messages if isinstance(m, Forget)}
-        kind = kind_of(table.rows.columns, options.library) if len(table.rows) else None
-        if kind == "plays":
-            frames.append(checked_plays(table))
-        else:
-            frames.append(pl.DataFrame())
-            facts += READERS[kind](table) if kind else []
-    for field in options.columns.keys() - reading.mapped:
+    reading = Reading(options, now, Report())
+    contents = _Contents(reading)
+    for path, files in files_of(paths, progress or (lambda done, total: None)):
+        contents.read(path, files)
+    for field in sorted(options.columns.keys() - reading.mapped):
         raise UnreadableFile(f"--columns names {options.columns[field]!r}, which no file has")
-    plays = plays_of(
-        [_surviving(f, number, forgotten) for number, f in enumerate(frames) if len(f)]
-    )
-    if not len(plays) and not facts:
-        causes = [*(f"{why}: {rows}" for why, rows in report.left_out.items()), *skipped[:2]]
-        raise UnreadableFile(
-            f"no usable rows in {', '.join(map(str, paths[:PLACES_SHOWN]))}"
-            + "".join(f"; {cause}" for cause in causes[:PLACES_SHOWN])
+    if not contents.rows:
+        raise contents.nothing_in(", ".join(map(str, paths[:PLACES_SHOWN])))
+    plays = plays_of(contents.surviving_plays())
+    _note_lookalikes(plays.users, reading.report)
+    return History(plays, contents.facts, reading.report.left_out, reading.report.notes)
+
+
+class _Contents:
+    """What the files have yielded so far."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self.rows = 0
+        self.facts: list[Fact] = []
+        self._frames: list[pl.DataFrame] = []
+        # For each forgotten user, the frame and line of the last `forget`.
+        self._forgotten: dict[object, tuple[int, int]] = {}
+
+    def read(self, path: Path, files: Iterator[File]) -> None:
+        report, before, is_container = self._reading.report, self.rows, True
+        unknown: list[str] = []
+        causes: list[str] = []
+        for file in files:
+            is_container = file.found
+            try:
+                self._add(*_read_file(file, self._reading))
+            except MalformedFile as problem:
+                if not file.found:
+                    raise
+                causes.append(str(problem))
+                if isinstance(problem, UnknownLayout):
+                    unknown.append(PurePath(file.name).name)
+                else:
+                    report.note(f"passed over: {problem}")
+        if is_container and self.rows == before:
+            raise self.nothing_in(str(path), *causes[:2])
+        if unknown:
+            names = ", ".join(unknown[:_NAMES_SHOWN]) + ", …" * (len(unknown) > _NAMES_SHOWN)
+            report.note(f"{path}: passed over, as in no known layout: {names}")
+
+    def _add(self, table: Table, messages: list[tuple[int, Fact]]) -> None:
+        number = len(self._frames)
+        self._forgotten |= {m.user: (number, line) for line, m in messages if isinstance(m, Forget)}
+        kind = (
+            kind_of(table.rows.columns, self._reading.options.library) if len(table.rows) else None
         )
-    for cause in skipped[:_SKIPPED_SHOWN]:
-        report.note(f"passed over: {cause.brief}")
-    if len(skipped) > _SKIPPED_SHOWN:
-        report.note(f"passed over {len(skipped) - _SKIPPED_SHOWN:,} more files")
-    _note_lookalikes(plays.users, report)
-    return History(plays, facts, report.left_out, report.notes)
+        plays = checked_plays(table) if kind == "plays" else pl.DataFrame()
+        facts = [message for _, message in messages]
+        if kind in READERS:
+            facts += READERS[kind](table)
+        self._frames.append(plays)
+        self.facts += facts
+        self.rows += len(plays) + len(facts)
+
+    def nothing_in(self, where: str, *causes: str) -> UnreadableFile:
+        left_out = [f"{why}: {rows}" for why, rows in self._reading.report.left_out.items()]
+        reasons = [*causes, *left_out][:PLACES_SHOWN]
+        return UnreadableFile("; ".join([f"no usable rows in {where}", *reasons]))
+
+    def surviving_plays(self) -> list[pl.DataFrame]:
+        frames = []
+        for number, plays in enumerate(self._frames):
+            last_erased = {
+                user: line if frame == number else 2**32
+                for user, (frame, line) in self._forgotten.items()
+                if frame >= number
+            }
+            if last_erased and len(plays):
+                erased = pl.col("user").replace_strict(last_erased, default=0)
+                plays = plays.filter(pl.col(LINE) > erased)
+            frames.append(plays)
+        return [plays for plays in frames if len(plays)]
 
 
 def _note_lookalikes(users: list[str], report: Report) -> None:
@@ -124,22 +163,9 @@ def _checked_text(file: File) -> bytes:
         data.decode()
     except UnicodeDecodeError as problem:
         line = data.count(b"\n", 0, problem.start) + 1
-        raise UnknownLayout(
+        raise MalformedFile(
             f"{file.name}:{line} is not UTF-8 text: save the file as UTF-8"
         ) from None
     if not data or data.isspace():
-        raise UnknownLayout(f"{file.name} is empty")
+        raise MalformedFile(f"{file.name} is empty")
     return data if b"\n" in data else data.replace(b"\r", b"\n")
-
-
-def _surviving(
-    plays: pl.DataFrame, file: int, forgotten: dict[object, tuple[int, int]]
-) -> pl.DataFrame:
-    last_erased = {
-        user: line if number == file else 2**32
-        for user, (number, line) in forgotten.items()
-        if number >= file
-    }
-    if not last_erased:
-        return plays
-    return plays.filter(pl.col(LINE) > pl.col("user").replace_strict(last_erased, default=0))

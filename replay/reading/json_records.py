@@ -11,7 +11,7 @@ import polars as pl
 from msgspec import Raw
 
 from replay.reading import layouts
-from replay.reading.errors import UnknownLayout, first_line
+from replay.reading.errors import MalformedFile, first_line
 from replay.reading.files import File
 from replay.reading.table import LINE, Reading, Table, check_density
 from topics import limits
@@ -87,7 +87,7 @@ def _records(name: str, data: bytes, reading: Reading) -> tuple[Table, dict[str,
     except _BROKEN as problem:
         keys = {key for line in islice(BytesIO(data), _SAMPLE) for key in _keys(line)}
         if data[:4096].lstrip().startswith(b"[") or not keys or "scrobbles" in keys:
-            raise UnknownLayout(f"{name} is not valid JSON: {first_line(problem)}") from None
+            raise MalformedFile(f"{name} is not valid JSON: {first_line(problem)}") from None
         check_density(name, data, width=len(layouts.FIELDS))
         lines = pl.read_lines(data, name="record", row_index_name=LINE, row_index_offset=1)
         return Table(name, lines, reading), envelope

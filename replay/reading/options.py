@@ -1,5 +1,6 @@
 """What the user tells the readers."""
 
+import re
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
@@ -21,9 +22,14 @@ class ReadOptions(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         if self.user is not None and not (
-            self.user.strip() and self.user.isprintable() and len(self.user) <= limits.TEXT_LENGTH
+            isinstance(self.user, str)
+            and self.user.strip()
+            and len(self.user) <= limits.TEXT_LENGTH
+            and not re.search(r"[\ud800-\udfff]", self.user)
         ):
-            raise UnreadableFile(f"--user must be 1 to {limits.TEXT_LENGTH} printable characters")
+            raise UnreadableFile(
+                f"--user must be 1 to {limits.TEXT_LENGTH} characters of valid text"
+            )
         for field in self.columns:
             if field not in FIELDS:
                 raise UnreadableFile(

@@ -126,7 +126,7 @@ def _move_to_start(table: Table) -> None:
 
 def plays_of(frames: Sequence[pl.DataFrame]) -> Plays:
     """The checked plays of all files, stably sorted by time."""
-    if not any(map(len, frames)):
+    if not frames:
         return Plays(blank_rows(0), [], [])
     frame = pl.concat(frames, how="diagonal")
     rows = blank_rows(len(frame))

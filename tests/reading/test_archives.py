@@ -70,6 +70,11 @@ def test_small_files_that_stand_for_huge_tables_are_refused(tmp_path):
         read(tmp_path / "a.parquet")
 
 
+def test_a_zip_with_no_plays_is_an_error_even_beside_a_good_file(tmp_path):
+    with pytest.raises(UnreadableFile, match=r"no usable rows in .*b\.zip"):
+        read(write(tmp_path, "a.csv", EARLY), write(tmp_path, "b.zip", zipped({"b.csv": HEADER})))
+
+
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(UnreadableFile, match=r"cannot read .*gone\.csv: No such file"):
         read(tmp_path / "gone.csv")

@@ -57,6 +57,11 @@ def test_a_stray_quote_swallows_no_row(tmp_path, titles):
     assert column(read(write(tmp_path, "a.csv", HEADER + rows)), "title") == titles
 
 
+def test_quotes_that_never_close_cost_each_row_only_once(tmp_path):
+    history = read(write(tmp_path, "a.csv", HEADER + f'ana,{NOON},Oda","B\n' * 20_000))
+    assert len(history.plays) == 20_000
+
+
 def test_a_thousands_point_does_not_turn_a_listen_into_a_skip(tmp_path):
     text = f"user;played_at;track_id;ms_played\na;{NOON};t;180.000\na;{NOON};u;180000.0\n"
     history = read(write(tmp_path, "a.csv", text))
