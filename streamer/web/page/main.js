@@ -8,6 +8,8 @@ const LIST_LENGTH = 10;
 const LISTENERS = 50;
 const HISTORY = 3;
 const RECENT = 1000;
+// A search reads every name in the catalogue, so it waits for a pause in the typing.
+const TYPING_MS = 200;
 const POLL_MS = 3000;
 const MODE_NOTES = {
   next: "The likeliest next tracks, best first.",
@@ -21,6 +23,7 @@ let history = [];
 let trial = [];
 // Whether the last attempt failed, so that the next poll starts over.
 let stalled = false;
+let typing;
 
 const mode = () => byId("controls").elements.mode.value;
 const listener = () => byId("listener").value || null;
@@ -140,6 +143,7 @@ function chooseFound(track, skipped) {
 
 const showFound = latest(
   () => {
+    clearTimeout(typing);
     const q = byId("search").value.trim();
     return q && get("search", { q, n: 6 });
   },
@@ -206,7 +210,10 @@ addEventListener("unhandledrejection", (event) => {
 });
 addEventListener("keydown", onKey);
 byId("controls").onchange = showNext;
-byId("search").oninput = showFound;
+byId("search").oninput = () => {
+  clearTimeout(typing);
+  typing = setTimeout(showFound, TYPING_MS);
+};
 byId("listener-filter").oninput = showListeners;
 byId("listener").onchange = withTrial(() => [], showListener);
 byId("reset").onclick = withTrial(() => [], showListener);
