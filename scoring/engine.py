@@ -6,6 +6,7 @@ from typing import Any, Self
 from scoring.browse import Browser
 from scoring.context import Context
 from scoring.fallbacks import pad
+from scoring.hybrid.model import Hybrid
 from scoring.model import Model
 from scoring.models import MODELS
 from scoring.query import close
@@ -59,7 +60,8 @@ class Engine:
             )
         self.context.settings = settings
         # The default model is made now, so that a bad file of weights fails at once.
-        self._models = {DEFAULT_MODEL: MODELS[DEFAULT_MODEL](self.context)}
+        self.hybrid = Hybrid(self.context)
+        self._models: dict[str, Model] = {DEFAULT_MODEL: self.hybrid}
 
     @classmethod
     def restore(cls, settings: EngineSettings, blocks: Iterable[Block]) -> Self:

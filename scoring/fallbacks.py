@@ -62,7 +62,7 @@ def add_popular_now(tables: Tables, query: Query, tracks: Sums) -> None:
                     weight = AUTOPLAYED / CHOSEN if listen.autoplay else 1.0
                     add(tracks, listen.track, weight / visits**2)
             taken += 1
-            if taken == NEWEST_SESSIONS or taken == SESSIONS_PER_OWNER * tables.count.users:
+            if taken == NEWEST_SESSIONS:
                 return
 
 

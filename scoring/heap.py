@@ -80,3 +80,18 @@ def bracket(scores: Array, count: int) -> tuple[float, float]:
     high = top - (bucket << _BUCKET_SHIFT)
     low = 0 if bucket == _BUCKETS - 1 else max(0, high - (1 << _BUCKET_SHIFT) + 1)
     return np.int64(low).view(np.float64), np.int64(high).view(np.float64)
+
+
+@routine
+def leaders(scores: Array, count: int, places: Array) -> Array:
+    """The places of about the `count` largest positive scores. Of near ties, the first win."""
+    low, high = bracket(scores, count)
+    room, taken = count, 0
+    for at in range(len(scores)):
+        room -= scores[at] > high
+    for at in range(len(scores)):
+        close = (low <= scores[at]) & (scores[at] > 0) & (scores[at] <= high) & (room > 0)
+        room -= close
+        places[taken] = at
+        taken += close | (scores[at] > high)
+    return places[:taken]

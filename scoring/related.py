@@ -30,7 +30,7 @@ def tagset_of_seed(tables: Tables, track: int, artist: int) -> int:
 
 @routine
 def tag_rarity(tables: Tables, tag: int) -> float:
-    return math.log(1 + len(tables.tagsets) / max(1, len(tables.tag_tagsets[tag])))
+    return math.log(1 + tables.totals.tagsets / max(1, len(tables.tag_tagsets[tag])))
 
 
 @routine

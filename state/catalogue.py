@@ -23,7 +23,6 @@ class _Description(NamedTuple):
     details: Details
     name: Name | None
     artist: int
-    album: int
     song: int
     offered: bool
     declared: bool
@@ -232,7 +231,6 @@ class Catalogue:
             (track_id, artist or None, title or None, album or None, uri or None, location),
             name,
             self._artist(by) if by else NONE,
-            _short_hash(by, fold(album)) if album else 0,
             _short_hash(by, song_of(name[1])) if name else _short_hash("", track_id),
             offered,
             declaration is not None,
@@ -270,7 +268,7 @@ class Catalogue:
         self.version += 1
         ids = np.array(tracks)
         columns: Any = _Description._make(zip(*described, strict=True))
-        for field in ("album", "song", "offered", "declared"):
+        for field in ("song", "offered", "declared"):
             tables.tracks[field][ids] = getattr(columns, field)
         tables.track_regions[ids] = columns.regions
         tables.tracks["regional"][ids] = tables.track_regions[ids] > 0

@@ -31,17 +31,8 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compile a function that only kernels call. Python cannot call it."""
-    return _routine(function)
-
-
-def vectorised(function: Function) -> Function:
-    """A routine that may fuse multiplications with additions. It keeps the order of sums."""
-    return _routine(function, fastmath={"contract", "nnan", "ninf", "nsz"})
-
-
-def _routine(function: Function, **options: object) -> Function:
     dispatcher = numba.njit(
-        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
     )(function)
     resolve = dispatcher.get_call_template
 

@@ -34,6 +34,8 @@ class State:
                 erased = changed and isinstance(part, Forget)
                 applied += Applied(facts=int(changed), forgotten=int(erased))
         self.catalogue.settle()
+        if applied.facts:
+            self.tables.totals["playlists"] = len(self.people.playlist_owners)
         return applied
 
     def stats(self) -> Stats:

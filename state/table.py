@@ -186,7 +186,7 @@ class _TableAttributes(AttributeTemplate):
         return table.counts if name == "count" else table.layout.get(name, [None])[0]
 
 
-def _array_at(context: Any, builder: Any, kind: types.Array, address: Any, length: Any) -> Any:
+def array_at(context: Any, builder: Any, kind: types.Array, address: Any, length: Any) -> Any:
     """An array that owns nothing, so that no references are counted."""
     array = context.make_array(kind)(context, builder)
     size = cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
@@ -206,9 +206,9 @@ def _table_field(context: Any, builder: Any, table: TableType, slots: Any, name:
     if isinstance(kind, types.Record):
         return builder.inttoptr(address, context.get_value_type(kind))
     if isinstance(kind, types.Array):
-        return _array_at(context, builder, kind, address, length)
+        return array_at(context, builder, kind, address, length)
     rows = cgutils.create_struct_proxy(kind)(context, builder)
-    rows.heads = _array_at(context, builder, _HEADS, address, length)
+    rows.heads = array_at(context, builder, _HEADS, address, length)
     rows.itemsize = cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.item)))
     return rows._getvalue()
 
@@ -229,6 +229,6 @@ def _row(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         cgutils.do_boundscheck(context, builder, args[1], heads.nitems)
     head = builder.bitcast(builder.gep(heads.data, [args[1]]), _HEAD_POINTER)
     address, size = (builder.load(cgutils.gep_inbounds(builder, head, 0, at)) for at in (0, 1))
-    return _array_at(
+    return array_at(
         context, builder, signature.return_type, address, builder.zext(size, cgutils.intp_t)
     )

@@ -33,6 +33,8 @@ TOTALS = record(
     untimed="i8",
     users="i8",
     sessions="i8",
+    playlists="i8",
+    tagsets="i8",  # those that have tags
     most_track_sessions="i8",
     most_artist_sessions="i8",
 )
@@ -62,7 +64,6 @@ TRACK = record(
     artist="i4",
     sessions="i4",
     reach="i4",  # its listeners, each weighing CHOSEN or AUTOPLAYED
-    album="i4",  # a hash, or 0
     song="i4",  # a hash that its versions share
     offered="?",  # it exists and is available
     declared="?",

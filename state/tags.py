@@ -21,6 +21,7 @@ def _fill_tagset(tables: Tables, tagset: int, tags: Array) -> None:
             row = resize(tables.tagset_tags, tagset, len(tags))
             for at in range(len(tags)):
                 row[at] = tags[at]
+        tables.totals.tagsets += sign * (len(tables.tagset_tags[tagset]) > 0)
         for tagged in tables.tagset_tags[tagset]:
             rank, tiebreak = int(tagged.weight * _RANKS), tables.tagsets[tagset].tiebreak
             enlist(tables.tag_tagsets, tagged.tag, tagset, rank, tiebreak, sign)

@@ -9,7 +9,7 @@ import polars as pl
 from replay.corpus import Corpus
 from scoring.engine import Engine
 from scoring.hybrid.evidence import SEEDS
-from scoring.hybrid.features import FEATURES, FIRST_OWN, OWN
+from scoring.hybrid.names import FEATURES, TRACK
 from scoring.hybrid.model import Hybrid
 from scoring.settings import EngineSettings
 from state.tables import DAY
@@ -26,6 +26,7 @@ HARD_NEGATIVES = 31
 SAMPLED_NEGATIVES = 32
 WIDTH = 1 + HARD_NEGATIVES + SAMPLED_NEGATIVES
 ABSENT_LOGIT = -1e4
+_HEARD = [FEATURES.index("plays"), FEATURES.index("in_session")]
 
 
 class Example(NamedTuple):
@@ -97,8 +98,7 @@ def examples(
     rows = rows[np.argsort(luck)[:count]]
     for engine, request, answer in questions(corpus, settings, rows, random):
         track = engine.state.catalogue.track_ids.get(answer)
-        model = engine.model("hybrid")
-        assert isinstance(model, Hybrid)
+        model = engine.hybrid
         if track is None:
             yield None
             continue
@@ -109,8 +109,8 @@ def examples(
 
 
 def _example(model: Hybrid, answer: int, random: np.random.Generator) -> Example:
-    features = model.features[:, : len(model.shortlisted())].T
-    priors = features[:, FIRST_OWN + OWN.prior].copy()
+    features = model.features()
+    priors = features[:, : len(TRACK)].sum(1)
     priors[answer] = np.inf
     order = np.argsort(-priors, kind="stable")
     kept, rest = order[: 1 + HARD_NEGATIVES], order[1 + HARD_NEGATIVES :]
@@ -119,7 +119,7 @@ def _example(model: Hybrid, answer: int, random: np.random.Generator) -> Example
     offsets = np.full(WIDTH, ABSENT_LOGIT, np.float32)
     offsets[: len(kept)] = 0
     offsets[len(kept) : len(chosen)] = np.log(max(1, len(rest) / SAMPLED_NEGATIVES))
-    table = np.zeros((WIDTH, FEATURES), np.float16)
+    table = np.zeros((WIDTH, len(FEATURES)), np.float16)
     table[: len(chosen)] = features[chosen]
-    heard = features[answer, FIRST_OWN + OWN.plays] or features[answer, FIRST_OWN + OWN.in_session]
+    heard = features[answer, _HEARD].any()
     return Example(table, offsets, model.evidence.context.copy(), not heard)

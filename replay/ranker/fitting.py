@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from replay.ranker.examples import ABSENT_LOGIT, Example
-from scoring.hybrid.ranker import SHAPES, Weights
+from scoring.hybrid.weights import SHAPES, Weights
 
 BATCH = 128
 LEAST_STEPS = 600

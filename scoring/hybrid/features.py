@@ -1,115 +1,97 @@
-"""What the ranker sees of each candidate. Training and serving both call `describe`."""
+"""What the ranker sees of each candidate. Training and serving both get it from `describe`.
 
-from typing import NamedTuple
+Every feature is log2(1 + x) of an amount, scaled so that its common values are above 1.
+"""
 
 import numpy as np
 
-from scoring.hybrid.candidates import shortlist, totals_of
-from scoring.hybrid.evidence import (
-    ARTIST,
-    ARTIST_KINDS,
-    CONTEXT,
-    SEEDS,
-    TRACK,
-    TRACK_KINDS,
-    Evidence,
-    numbered,
-    of_artist,
-    of_track,
-)
-from scoring.hybrid.lanes import LANES
+from scoring.hybrid.candidates import FACT_TOTALS, TRACK_TOTALS, shortlist
+from scoring.hybrid.evidence import AUTOPLAY_TRUST, SEEDS, Evidence
+from scoring.hybrid.lanes import LANES, add_product, lanes_of, load, rough_log2, spread, store
+from scoring.hybrid.names import CONTEXT, FACT, FEATURES, TRACK
 from scoring.query import Query
-from state.kernel import routine, vectorised
+from state.kernel import routine
 from state.machine import prefetch
-from state.rows import Array
-from state.tables import AUTOPLAYED, CHOSEN, DAY, NONE, TALLY, Tables
+from state.rows import Array, Record
+from state.tables import CHOSEN, DAY, NONE, TALLY, Tables
 from state.tallies import home_of, place_of
 
+WIDTH = len(FEATURES)
+# The network takes this many candidates at a time, so the rows are padded to a multiple.
+ROWS_AT_ONCE = 4
+SHARE_SCALE = 100
+SEEDS_CHECKED = 12
 
-class _Own(NamedTuple):
-    """The features that follow the two kinds of evidence."""
-
-    prior: int
-    in_session: int
-    session_recency: int
-    same_artist: int
-    no_artist: int
-    reach: int
-    reach_in_artist: int
-    plays: int
-    play_recency: int
-    same_hour: int
-    artist_plays: int
-    share_of_artist_plays: int
-    artist_listeners: int
-    artist_tracks: int
-    newness: int
-    liveliness: int
-
-
-OWN: _Own = numbered(_Own)  # type: ignore[assignment]
-FIRST_OF_ARTIST = TRACK_KINDS
-FIRST_OWN = FIRST_OF_ARTIST + ARTIST_KINDS
-NAMES = (*TRACK._fields, *(f"artist_{name}" for name in ARTIST._fields), *OWN._fields)
-FEATURES = len(NAMES)
-
-_SHARE_SCALE = 100
-_NO_TALLIES = np.zeros(1, TALLY)
-
-
-@vectorised
-def _squash(values: Array) -> None:
-    """About log2(1 + x), read off the float's bits: the same on every machine, and fast."""
-    bits = values.view(np.int32)
-    for at in range(len(values)):
-        values[at] += np.float32(1)
-    for at in range(len(values)):
-        values[at] = np.float32(np.int32(bits[at] - (127 << 23))) * np.float32(2.0**-23)
+_ARTIST_SHARES, _FACTS = LANES, 2 * LANES
+_SHARED_FACTS = FACT.artist_plays
+_TOTALS = tuple(
+    (place, getattr(TRACK, name.removeprefix("total_")))
+    for place, name in enumerate(CONTEXT._fields)
+    if name.startswith("total_")
+)
 
 
 @routine
-def _chosen_plays(tally: Array) -> float:
-    return tally.plays - tally.autoplays * (1 - AUTOPLAYED / CHOSEN)
+def _chosen_plays(tally: Record) -> float:
+    return tally.plays - tally.autoplays * (1 - AUTOPLAY_TRUST)
 
 
 @routine
 def _describe_context(
-    tables: Tables, query: Query, evidence: Evidence, tracks: Array, artists: Array, totals: Array
+    tables: Tables, query: Query, evidence: Evidence, tracks: Array, artists: Array, counted: bool
 ) -> None:
-    asked, context, seeds = query.asked, evidence.context, query.seeds[0][-SEEDS:]
-    last = seeds[-1]
-    counted = asked.stored and asked.session != NONE
-    for seed in seeds[-12:]:
+    context, seeds = evidence.context, query.seeds[0][-SEEDS_CHECKED:]
+    last, plays = seeds[-1], 0
+    for seed in seeds:
+        plays = 0
         if seed.track >= 0:
             repeats = evidence.candidates[evidence.track_slots[seed.track]].repeats
             plays = max(0, tracks[place_of(tracks, seed.track)].plays - counted * repeats)
-            context[CONTEXT.seeds_heard] += 8 * (plays > 0) / min(12, len(seeds))
-            context[CONTEXT.last_plays] = plays
-    context[CONTEXT.session_over] = asked.session_over
+            context[CONTEXT.seeds_heard] += 8 * (plays > 0) / len(seeds)
+    context[CONTEXT.last_plays] = plays
+    context[CONTEXT.session_over] = query.asked.session_over
     context[CONTEXT.stored] = counted
-    context[CONTEXT.discover] = asked.discover
+    context[CONTEXT.discover] = query.asked.discover
     if last.track >= 0:
         context[CONTEXT.last_known] = 1
         context[CONTEXT.last_reach] = tables.tracks[last.track].reach / CHOSEN
-    else:
-        context[CONTEXT.last_plays] = 0
     if last.artist != NONE:
         context[CONTEXT.last_has_artist] = 1
         context[CONTEXT.last_artist_tracks] = len(tables.hits[last.artist]) / 4
         context[CONTEXT.last_artist_plays] = artists[place_of(artists, last.artist)].plays / 4
-    context[CONTEXT.total_next] = 4 * totals[TRACK.next]
-    context[CONTEXT.total_own_next] = 4 * totals[TRACK.own_next]
-    context[CONTEXT.total_knn] = totals[TRACK.knn]
-    context[CONTEXT.total_own_knn] = totals[TRACK.own_knn]
-    _squash(context)
+    for place, kind in _TOTALS:
+        context[place] = 4 * evidence.totals[TRACK_TOTALS + kind]
+    for start in range(0, len(context), LANES):
+        store(context, start, rough_log2(add_product(spread(1), load(context, start), spread(1))))
+
+
+@routine
+def _describe_artist(tables: Tables, query: Query, facts: Array, artist: int, tally: Record) -> None:
+    hits = tables.hits[artist]
+    facts[FACT.artist_plays] = _chosen_plays(tally) / 4
+    facts[FACT.artist_listeners] = tables.artists[artist].listeners
+    facts[FACT.artist_tracks] = len(hits) / 4
+    facts[FACT.same_artist] = artist == query.seeds[0][-1].artist
+    # These two are factors, which each track multiplies by its own count.
+    facts[FACT.reach_in_artist] = 16 / (1 + hits[0].rank)
+    facts[FACT.share_of_artist_plays] = SHARE_SCALE / (2 + _chosen_plays(tally))
+
+
+@routine
+def _scales(evidence: Evidence, totals: int, lanes: int) -> object:
+    """What turns amounts into shares, in the first lanes."""
+    scales = lanes_of(evidence.totals, 2 * LANES)
+    for lane in range(LANES):
+        scales[lane] = SHARE_SCALE / (evidence.totals[totals + lane] + 1) if lane < lanes else 1
+    return load(scales, 0)
 
 
 @routine
 def describe(tables: Tables, query: Query, evidence: Evidence, size: int) -> Array:
-    """Shortlist candidates, and return a row for each feature with a column for each of them."""
+    """Shortlist candidates, and return their features, one after another."""
     slots, asked = shortlist(tables, query, evidence, size), query.asked
     evidence.used.shortlisted = len(slots)
-    features = np.zeros((FEATURES, -(-len(slots) // LANES) * LANES), np.float32)
+    features = np.zeros((len(slots) + -len(slots) % ROWS_AT_ONCE) * WIDTH, np.float32)
     if len(slots) == 0:
         return features
     tracks = artists = np.zeros(1, TALLY)
@@ -119,51 +101,35 @@ def describe(tables: Tables, query: Query, evidence: Evidence, size: int) -> Arr
         if len(tables.user_artists[asked.user]):
             artists = tables.user_artists[asked.user]
     for slot in slots:
-        prefetch(tracks, home_of(tracks, evidence.candidates[slot].track))
-        prefetch(artists, home_of(artists, evidence.candidates[slot].artist))
-    track_scales = totals_of(evidence.of_tracks, TRACK_KINDS, evidence.used.candidates)
-    artist_scales = totals_of(evidence.of_artists, ARTIST_KINDS, evidence.used.artists)
-    _describe_context(tables, query, evidence, tracks, artists, track_scales)
-    for scales in (track_scales, artist_scales):
-        for kind in range(len(scales)):
-            scales[kind] = _SHARE_SCALE / (scales[kind] + 1)
-    last_artist = query.seeds[0][-1].artist
+        candidate = evidence.candidates[slot]
+        prefetch(tracks, home_of(tracks, candidate.track))
+        if candidate.artist_slot:
+            prefetch(artists, home_of(artists, candidate.artist))
+            prefetch(tables.hits[candidate.artist], 0)
+    # The listener's counts include a stored session, and not `recent`.
     counted = asked.stored and asked.session != NONE
-    for column, slot in enumerate(slots):
-        candidate, found = evidence.candidates[slot], of_track(evidence, slot)
-        for kind in range(TRACK_KINDS):
-            features[kind, column] = found[kind] * track_scales[kind]
-        own, track = features[FIRST_OWN:, column], tables.tracks[candidate.track]
-        tally = tracks[place_of(tracks, candidate.track)]
-        plays = max(0.0, _chosen_plays(tally) - counted * candidate.repeats)
-        own[OWN.prior] = 100 * evidence.priors[slot]
-        own[OWN.reach] = track.reach / CHOSEN
-        own[OWN.plays] = plays
-        postings = tables.index[candidate.track]
-        if len(postings) and postings[0].start:
-            own[OWN.newness] = 200 / (2 + max(0, evidence.used.clock - postings[0].start) / DAY)
-            own[OWN.liveliness] = 100 / (2 + max(0, evidence.used.clock - postings[-1].start) / DAY)
-        if candidate.back:
-            own[OWN.in_session] = candidate.repeats
-            own[OWN.session_recency] = SEEDS / candidate.back
-        if tally.last:
-            own[OWN.play_recency] = 1000 / (0.2 + (now - tally.last) / DAY)
-            own[OWN.same_hour] = abs((asked.at - tally.last) % DAY - DAY // 2) / (DAY // 8)
-        if candidate.artist_slot == 0:
-            own[OWN.no_artist] = 1
-            continue
-        found = of_artist(evidence, candidate.artist_slot)
-        for kind in range(ARTIST_KINDS):
-            features[FIRST_OF_ARTIST + kind, column] = found[kind] * artist_scales[kind]
-        artist_plays, hits = (
-            _chosen_plays(artists[place_of(artists, candidate.artist)]),
-            tables.hits[candidate.artist],
-        )
-        own[OWN.same_artist] = candidate.artist == last_artist
-        own[OWN.reach_in_artist] = 16 * track.reach / (1 + hits[0].rank)
-        own[OWN.artist_plays] = artist_plays / 4
-        own[OWN.share_of_artist_plays] = 100 * plays / (2 + artist_plays)
-        own[OWN.artist_listeners] = tables.artists[candidate.artist].listeners
-        own[OWN.artist_tracks] = len(hits) / 4
-    _squash(features.reshape(-1))
+    _describe_context(tables, query, evidence, tracks, artists, counted)
+    one, shares = spread(1), _scales(evidence, TRACK_TOTALS, LANES)
+    for row, slot in enumerate(slots):
+        candidate, start = evidence.candidates[slot], row * WIDTH
+        store(features, start, rough_log2(add_product(one, load(evidence.of_tracks, slot * LANES), shares)))
+        facts = lanes_of(features, start + _FACTS)
+        if candidate.artist_slot:
+            at = candidate.artist_slot * LANES
+            if evidence.artist_facts[at + FACT.artist_tracks] == 0:
+                tally = artists[place_of(artists, candidate.artist)]
+                _describe_artist(tables, query, lanes_of(evidence.artist_facts, at), candidate.artist, tally)
+            store(features, start + _ARTIST_SHARES, rough_log2(add_product(one, load(evidence.of_artists, at), shares)))
+            store(facts, 0, load(evidence.artist_facts, at))
+        tally, reach = tracks[place_of(tracks, candidate.track)], tables.tracks[candidate.track].reach
+        facts[FACT.plays] = plays = max(0.0, _chosen_plays(tally) - counted * candidate.repeats)
+        facts[FACT.share_of_artist_plays] *= plays
+        facts[FACT.reach] = reach / CHOSEN
+        facts[FACT.reach_in_artist] *= reach
+        facts[FACT.in_session] = candidate.repeats
+        facts[FACT.session_recency] = (candidate.back > 0) * SEEDS / max(1, candidate.back)
+        facts[FACT.play_recency] = (tally.last > 0) * 1000 * DAY / (DAY / 5 + now - tally.last)
+    scales = _scales(evidence, FACT_TOTALS, _SHARED_FACTS)
+    for start in range(_FACTS, len(slots) * WIDTH, WIDTH):
+        store(features, start, rough_log2(add_product(one, load(features, start), scales)))
     return features

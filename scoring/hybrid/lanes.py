@@ -1,33 +1,121 @@
-"""Operations on sixteen numbers at once, where numba's own vectoriser falls short."""
+"""Sixteen numbers at once, for the loops that numba's own vectoriser leaves scalar.
+
+Nothing here checks bounds. LLVM narrows the operations to what the machine has.
+"""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
+
+from state.table import array_at
 
 LANES = 16
-UNITS_AT_ONCE = 8
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(cgutils.int32_t, LANES)
 
 
-def _lanes_at(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    item = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+class LanesType(types.Type):
+    pass
+
+
+@register_model(LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: LanesType) -> None:
+        super().__init__(manager, kind, _FLOATS)
+
+
+_lanes = LanesType("lanes")
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    item = builder.gep(context.make_array(signature.args[0])(context, builder, args[0]).data, [args[1]])
     return builder.bitcast(item, ir.VectorType(item.type.pointee, LANES).as_pointer())
 
 
 def _repeated(builder: Any, value: Any) -> Any:
     lanes = ir.VectorType(value.type, LANES)(None)
     first = builder.insert_element(lanes, value, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, lanes, ir.VectorType(cgutils.int32_t, LANES)(None))
+    return builder.shuffle_vector(first, lanes, _INTEGERS(None))
+
+
+@intrinsic
+def load(_typing: Any, array: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=4)
+
+    return _lanes(array, types.intp), generate
+
+
+@intrinsic
+def store(_typing: Any, array: Any, start: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
+
+    return types.void(array, types.intp, _lanes), generate
+
+
+@intrinsic
+def spread(_typing: Any, value: Any) -> Any:
+    """The value in every lane."""
+    return _lanes(types.float32), lambda _context, builder, _, args: _repeated(builder, args[0])
+
+
+@intrinsic
+def add_product(_typing: Any, total: Any, first: Any, second: Any) -> Any:
+    """total + first × second"""
+
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        shape = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
+        function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.fmuladd.v{LANES}f32")
+        return builder.call(function, [args[1], args[2], args[0]])
+
+    return _lanes(_lanes, _lanes, _lanes), generate
+
+
+@intrinsic
+def dot(_typing: Any, first: Any, second: Any) -> Any:
+    """Summed in halves, which is one order on every machine."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        lanes, half = builder.fmul(*args), LANES // 2
+        while half:
+            other = _INTEGERS([lane ^ half for lane in range(LANES)])
+            lanes = builder.fadd(lanes, builder.shuffle_vector(lanes, lanes, other))
+            half //= 2
+        return builder.extract_element(lanes, cgutils.int32_t(0))
+
+    return types.float32(_lanes, _lanes), generate
+
+
+@intrinsic
+def positive_part(_typing: Any, lanes: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        positive = builder.fcmp_ordered(">", args[0], _FLOATS(None))
+        return builder.select(positive, args[0], _FLOATS(None))
+
+    return _lanes(_lanes), generate
+
+
+@intrinsic
+def rough_log2(_typing: Any, lanes: Any) -> Any:
+    """Read off the floats' bits: exact at powers of two, and linear between them."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        bits = builder.sub(builder.bitcast(args[0], _INTEGERS), _INTEGERS([127 << 23] * LANES))
+        return builder.fmul(builder.sitofp(bits, _FLOATS), _FLOATS([2.0**-23] * LANES))
+
+    return _lanes(_lanes), generate
 
 
 @intrinsic
 def matches(_typing: Any, keys: Any, start: Any, key: Any) -> Any:
-    """Bit i says whether `keys[start + i] == key`. All sixteen must exist."""
+    """Bit i says whether `keys[start + i] == key`."""
 
-    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        lanes = builder.load(_lanes_at(context, builder, keys, args[0], args[1]), align=4)
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = builder.load(_address(context, builder, signature, args), align=4)
         equal = builder.icmp_signed("==", lanes, _repeated(builder, args[2]))
         return builder.zext(builder.bitcast(equal, ir.IntType(LANES)), cgutils.intp_t)
 
@@ -35,43 +123,11 @@ def matches(_typing: Any, keys: Any, start: Any, key: Any) -> Any:
 
 
 @intrinsic
-def dense_block(
-    _typing: Any, weights: Any, bias: Any, inputs: Any, outputs: Any, unit: Any, column: Any
-) -> Any:
-    """outputs = max(0, weights.T @ inputs + bias), for eight units and sixteen columns."""
+def lanes_of(_typing: Any, array: Any, start: Any) -> Any:
+    """`array[start : start + LANES]`, without a slice's arithmetic."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        arrays = [
-            context.make_array(kind)(context, builder, it)
-            for kind, it in zip(signature.args[:4], args, strict=False)
-        ]
-        (rows, units), _, (_, columns), _ = (
-            cgutils.unpack_tuple(builder, it.shape) for it in arrays
-        )
-        lanes = ir.VectorType(ir.FloatType(), LANES)
-        shape = ir.FunctionType(lanes, [lanes] * 3)
-        multiply_add = cgutils.get_or_insert_function(
-            builder.module, shape, f"llvm.fmuladd.v{LANES}f32"
-        )
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.ptrtoint(_address(context, builder, signature, args), cgutils.intp_t)
+        return array_at(context, builder, array, address, cgutils.intp_t(LANES))
 
-        def spread(array: Any, index: Any) -> Any:
-            return _repeated(builder, builder.load(builder.gep(array.data, [index])))
-
-        def row_of(array: int, row: Any) -> Any:
-            index = builder.add(builder.mul(row, columns), args[5])
-            return _lanes_at(context, builder, signature.args[array], args[array], index)
-
-        block = [builder.add(args[4], cgutils.intp_t(step)) for step in range(UNITS_AT_ONCE)]
-        sums = [cgutils.alloca_once_value(builder, spread(arrays[1], it)) for it in block]
-        with cgutils.for_range(builder, rows) as loop:
-            values = builder.load(row_of(2, loop.index), align=4)
-            for it, total in zip(block, sums, strict=True):
-                weight = spread(arrays[0], builder.add(builder.mul(loop.index, units), it))
-                builder.store(
-                    builder.call(multiply_add, [weight, values, builder.load(total)]), total
-                )
-        for it, total in zip(block, map(builder.load, sums), strict=True):
-            positive = builder.fcmp_ordered(">", total, lanes(None))
-            builder.store(builder.select(positive, total, lanes(None)), row_of(3, it), align=4)
-
-    return types.void(weights, bias, inputs, outputs, types.intp, types.intp), generate
+    return array(array, types.intp), generate

@@ -1,68 +1,23 @@
-"""The network that scores candidates, and the file of its weights."""
+"""The network that scores candidates: two hidden layers, and a softmax over the shortlist."""
 
 import math
-from importlib.resources import files
-from pathlib import Path
 
-import msgspec
 import numpy as np
 
-from scoring.hybrid.evidence import CONTEXT, Evidence
-from scoring.hybrid.features import NAMES, describe
-from scoring.hybrid.lanes import LANES, UNITS_AT_ONCE, dense_block
+from scoring.heap import bracket
+from scoring.hybrid.evidence import Evidence
+from scoring.hybrid.features import ROWS_AT_ONCE, WIDTH, describe
+from scoring.hybrid.lanes import LANES, add_product, dot, load, positive_part, spread, store
+from scoring.hybrid.weights import FIRST_UNITS, SECOND_UNITS, Weights
 from scoring.query import SKIP_PENALTY, Query, propose, skip_penalty
-from state.kernel import kernel, routine, vectorised
+from state.kernel import kernel, routine
 from state.rows import Array
 from state.table import Column, Table
 from state.tables import DAY, NONE, SKIP, Tables
-from topics.errors import SegueError
 
-FIRST_UNITS = 32
-SECOND_UNITS = 16
-SHAPES = {
-    "first": (len(NAMES), FIRST_UNITS),
-    "context": (len(CONTEXT), FIRST_UNITS),
-    "first_bias": (FIRST_UNITS,),
-    "second": (FIRST_UNITS, SECOND_UNITS),
-    "second_bias": (SECOND_UNITS,),
-    "output": (SECOND_UNITS,),
-}
-# A skip among a listener's latest reports, within a day, counts again.
+# A skip among a listener's latest reports, within a day, counts a second time.
 LATEST_REPORTS = 100
-
-Weights = dict[str, np.ndarray]
-
-
-class BadWeights(SegueError):
-    code = "bad_weights"
-
-
-class _File(msgspec.Struct):
-    about: str
-    features: list[str]
-    context: list[str]
-    weights: dict[str, list[float]]
-
-
-def load_weights(path: str | None) -> Weights:
-    """The weights in a file, or else the shipped ones."""
-    source = Path(path) if path else files("scoring.hybrid") / "weights.json"
-    try:
-        stored = msgspec.json.decode(source.read_bytes(), type=_File)
-        if (stored.features, stored.context) != (list(NAMES), list(CONTEXT._fields)):
-            raise ValueError("they are for other features, so run `segue train` again")
-        return {
-            name: np.array(stored.weights.get(name, ()), np.float32).reshape(shape)
-            for name, shape in SHAPES.items()
-        }
-    except (OSError, ValueError, msgspec.DecodeError) as problem:
-        raise BadWeights(f"cannot use the ranker's weights in {source}: {problem}") from None
-
-
-def save_weights(weights: Weights, about: str, path: Path) -> None:
-    rounded = {name: [float(f"{x:.5g}") for x in weights[name].ravel()] for name in SHAPES}
-    stored = _File(about, list(NAMES), list(CONTEXT._fields), rounded)
-    path.write_bytes(msgspec.json.encode(stored).replace(b'],"', b'],\n"') + b"\n")
+_LEAST_LOGIT = np.float32(-60)
 
 
 class Network(Table):
@@ -81,29 +36,38 @@ class Network(Table):
 
 
 @routine
-def _layer(weights: Array, bias: Array, inputs: Array) -> Array:
-    outputs = np.empty((len(bias), inputs.shape[1]), np.float32)
-    matrix = weights.reshape(len(inputs), len(bias))
-    for column in range(0, inputs.shape[1], LANES):
-        for unit in range(0, len(bias), UNITS_AT_ONCE):
-            dense_block(matrix, bias, inputs, outputs, unit, column)
+def _layer(weights: Array, bias: Array, inputs: Array, width: int) -> Array:
+    """max(0, inputs @ weights + bias), four rows by sixteen units at a time, in registers."""
+    units, rows = len(bias), len(inputs) // width
+    outputs = np.empty(rows * units, np.float32)
+    for row in range(0, rows, ROWS_AT_ONCE):
+        four = inputs[row * width :]
+        for unit in range(0, units, LANES):
+            first = second = third = fourth = load(bias, unit)
+            for at in range(width):
+                weight = load(weights, at * units + unit)
+                first = add_product(first, weight, spread(four[np.uint64(at)]))
+                second = add_product(second, weight, spread(four[np.uint64(at + width)]))
+                third = add_product(third, weight, spread(four[np.uint64(at + 2 * width)]))
+                fourth = add_product(fourth, weight, spread(four[np.uint64(at + 3 * width)]))
+            for step, total in enumerate((first, second, third, fourth)):
+                store(outputs, (row + step) * units + unit, positive_part(total))
     return outputs
-
-
-@vectorised
-def _add_rows(total: Array, weights: Array, rows: Array) -> None:
-    for row in range(len(weights)):
-        for column in range(len(total)):
-            total[column] += weights[row] * rows[row, column]
 
 
 @routine
 def _logits(network: Network, context: Array, features: Array) -> Array:
-    bias = network.first_bias.copy()
-    _add_rows(bias, context, network.context.reshape(len(context), len(bias)))
-    hidden = _layer(network.second, network.second_bias, _layer(network.first, bias, features))
-    logits = np.zeros(features.shape[1], np.float32)
-    _add_rows(logits, network.output, hidden)
+    bias = np.empty(FIRST_UNITS, np.float32)
+    for unit in range(0, FIRST_UNITS, LANES):
+        total = load(network.first_bias, unit)
+        for at, value in enumerate(context):
+            total = add_product(total, load(network.context, at * FIRST_UNITS + unit), spread(value))
+        store(bias, unit, total)
+    hidden = _layer(network.first, bias, features, WIDTH)
+    hidden = _layer(network.second, network.second_bias, hidden, FIRST_UNITS)
+    logits = np.empty(len(features) // WIDTH, np.float32)
+    for row in range(len(logits)):
+        logits[row] = dot(load(hidden, row * SECOND_UNITS), load(network.output, 0))
     return logits
 
 
@@ -112,27 +76,34 @@ def logits_of(network: Network, context: Array, features: Array) -> Array:
     return _logits(network, context, features)
 
 
+@routine
+def _discount_skips(tables: Tables, query: Query, evidence: Evidence, chances: Array) -> None:
+    discounts = evidence.values
+    for slot in evidence.shortlist[: len(chances)]:
+        discounts[slot] = skip_penalty(tables, query, evidence.candidates[slot].track)
+    for moment in tables.timeline[query.asked.user][-LATEST_REPORTS:]:
+        if moment.counted_as == SKIP and query.asked.at - moment.time < DAY:
+            discounts[evidence.track_slots[moment.track]] *= SKIP_PENALTY
+    for row in range(len(chances)):
+        chances[row] /= discounts[evidence.shortlist[row]]
+
+
 @kernel
 def rank(tables: Tables, query: Query, evidence: Evidence, network: Network, size: int) -> Array:
     """Propose the shortlist, each track with its chance of being next. Returns the features."""
     features = describe(tables, query, evidence, size)
     slots = evidence.shortlist[: evidence.used.shortlisted]
     logits = _logits(network, evidence.context, features)[: len(slots)]
-    top = -math.inf
+    top, total, chances = np.float32(-math.inf), 0.0, np.empty(len(slots))
     for logit in logits:
         top = max(top, logit)
-    total = 0.0
-    for column in range(len(slots)):
-        logits[column] = math.exp(max(np.float32(-60), np.float32(logits[column] - top)))
-        total += logits[column]
-    chances = evidence.priors
-    for column, slot in enumerate(slots):
-        track = evidence.candidates[slot].track
-        chances[slot] = logits[column] / total / skip_penalty(tables, query, track)
+    for row in range(len(slots)):
+        chances[row] = math.exp(max(_LEAST_LOGIT, logits[row] - top))
+        total += chances[row]
     if query.asked.user != NONE and tables.totals.skips:
-        for moment in tables.timeline[query.asked.user][-LATEST_REPORTS:]:
-            if moment.counted_as == SKIP and query.asked.at - moment.time < DAY:
-                chances[evidence.track_slots[moment.track]] /= SKIP_PENALTY
-    for slot in slots:
-        propose(tables, query, evidence.candidates[slot].track, chances[slot])
+        _discount_skips(tables, query, evidence, chances)
+    low = bracket(chances, query.asked.wanted)[0]
+    for row, slot in enumerate(slots):
+        if chances[row] >= low:
+            propose(tables, query, evidence.candidates[slot].track, chances[row] / total)
     return features

@@ -2,60 +2,73 @@
 
 import numpy as np
 
-from scoring.hybrid.features import NAMES
+from scoring.hybrid.features import ROWS_AT_ONCE, SHARE_SCALE
+from scoring.hybrid.names import FEATURES
 from scoring.hybrid.ranker import Network, logits_of
 
 MOST_REASONS = 3
 # After the first, a reason must make the track at least this many times likelier.
 LEAST_GAIN = 1.25
 
-# Each reason, and the features behind it. It is given only where the first group has a value.
+# Each reason: the features of which one must have a value, and others that go with them.
 REASONS = {
-    "you have played this next before": ("own_next own_next_in_order", "own_after own_aligned"),
+    "you usually play this next": ("own_next", "own_next_in_order own_after own_aligned"),
     "you play this along with these tracks": ("own_after own_before own_aligned own_knn", ""),
-    "often played next": ("next next_in_order", "after aligned"),
-    "played in sessions like this one": ("knn after before aligned", "fresh_knn"),
-    "you played it earlier in this session": ("in_session", "session_recency"),
+    "often played next": ("next", "next_in_order after aligned"),
+    "played in sessions like this one": ("knn after before aligned", ""),
+    "you played it earlier in this session": ("in_session", "session_recency session_next"),
     "you have been playing it lately": ("own_recent", "play_recency"),
     "you have played it before": ("plays", "own_by_artist share_of_artist_plays play_recency"),
     "by an artist you are playing": (
         "artist_in_session",
-        "artist_in_session_lately same_artist",
+        "artist_in_session_lately same_artist artist_share_hit artist_share_own_by_artist",
     ),
     "by an artist you listen to": (
         "artist_plays",
-        "artist_own_recent artist_own_lately artist_own_follows artist_own_near",
+        "artist_own_lately artist_own_follows artist_share_own_recent artist_share_own_knn",
     ),
-    "by an artist often played with this music": ("artist_follows artist_near", ""),
+    "by an artist often played with this music": ("artist_follows artist_share_knn", ""),
     "among its artist's best-known tracks": ("hit", "reach_in_artist reach"),
 }
-_ROWS = [
-    [[NAMES.index(name) for name in group.split()] for group in groups]
-    for groups in REASONS.values()
-]
 _TEXTS = list(REASONS)
-_ARTIST_ROWS = [at for at, text in enumerate(_TEXTS) if text.startswith("by an artist")]
-_BEST_KNOWN = _TEXTS.index("among its artist's best-known tracks")
-_HALF_OF_TOP_HIT = np.log2(1 + 16 / 2)
+_NEEDED, _ALSO = (
+    np.array([np.isin(FEATURES, names.split()) for names in group])
+    for group in zip(*REASONS.values(), strict=True)
+)
+# Each reason's features left out, and last of all none.
+_KEPT = np.vstack([~(_NEEDED | _ALSO), np.ones(len(FEATURES), bool)]).astype(np.float32)
+# Of reasons that say much the same, only the first that holds is worth a word.
+_ALIKE = [
+    [at for at, text in enumerate(_TEXTS) if text.startswith(openings)]
+    for openings in (
+        ("you usually play", "you play this along"),
+        ("often played next", "played in sessions"),
+        ("you played it", "you have"),
+        "by an artist",
+    )
+]
+# These claim more than a trace: a good share of the evidence, or half the top hit's reach.
+_LEAST = {
+    "you usually play this next": ("own_next", SHARE_SCALE / 5),
+    "often played next": ("next", SHARE_SCALE / 10),
+    "among its artist's best-known tracks": ("reach_in_artist", 8),
+}
 
 
 def reasons_for(network: Network, context: np.ndarray, features: np.ndarray) -> list[list[str]]:
-    """For each column of features: score it again without each reason's, and compare."""
-    count = features.shape[1]
-    trials = np.zeros((len(features), len(_ROWS) + 1, count + -count % 16), np.float32)
-    trials[:, :, :count] = features[:, None]
-    holds = np.array([features[needed].any(0) for needed, _ in _ROWS])
-    holds[_BEST_KNOWN] &= features[NAMES.index("reach_in_artist")] >= _HALF_OF_TOP_HIT
-    # Only the closest tie to an artist is worth a word.
-    holds[_ARTIST_ROWS] &= holds[_ARTIST_ROWS].cumsum(0) == 1
-    for reason, (needed, also) in enumerate(_ROWS):
-        trials[needed + also, reason] = 0
-    scores = logits_of(network, context, trials.reshape(len(features), -1))
-    scores = scores.reshape(len(_ROWS) + 1, -1)[:, :count]
-    gains = np.where(holds, scores[-1] - scores[:-1], -np.inf).T
+    """For each row of features: score it again without each reason's, and compare."""
+    holds = (features > 0) @ _NEEDED.T
+    for text, (feature, least) in _LEAST.items():
+        holds[:, _TEXTS.index(text)] &= features[:, FEATURES.index(feature)] >= np.log2(1 + least)
+    for alike in _ALIKE:
+        holds[:, alike] &= holds[:, alike].cumsum(1) == 1
+    trials = np.resize(features, (len(features) + -len(features) % ROWS_AT_ONCE, len(FEATURES)))
+    scores = logits_of(network, context, (trials[:, None] * _KEPT).ravel())
+    scores = scores.reshape(-1, len(_KEPT))[: len(features)]
+    gains = np.where(holds, scores[:, -1:] - scores[:, :-1], -np.inf)
     best = np.argsort(-gains, axis=1, kind="stable")[:, :MOST_REASONS]
     worthy = np.take_along_axis(gains, best, 1) >= np.log(LEAST_GAIN)
-    worthy[:, 0] = holds.any(0)
+    worthy[:, 0] = holds.any(1)
     return [
         [_TEXTS[reason] for reason, keep in zip(reasons, kept, strict=True) if keep]
         or ["by an artist that fits this session"]
