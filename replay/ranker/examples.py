@@ -9,8 +9,8 @@ import polars as pl
 from replay.corpus import Corpus
 from scoring.engine import Engine
 from scoring.hybrid.evidence import SEEDS
-from scoring.hybrid.names import FEATURES, TRACK
 from scoring.hybrid.model import Hybrid
+from scoring.hybrid.names import FEATURES, TRACK
 from scoring.settings import EngineSettings
 from state.tables import DAY
 from topics.requests import Request

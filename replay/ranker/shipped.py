@@ -27,7 +27,9 @@ ABOUT = (
 )
 
 
-def mix(history: History, until: int, random: np.random.Generator) -> Iterator[tuple[str, History, float]]:
+def mix(
+    history: History, until: int, random: np.random.Generator
+) -> Iterator[tuple[str, History, float]]:
     """A history and its poorer copies, each with its share of the questions."""
     if not len(history.plays):
         yield "playlists", history, 0.3
@@ -36,7 +38,11 @@ def mix(history: History, until: int, random: np.random.Generator) -> Iterator[t
     yield "whole", History(plays), 1
     yield "thinned", History(variations.thinned(plays, random)), 0.15
     yield "newcomers", History(variations.newcomers(plays, random)), 0.3
-    yield "no artists", History(variations.without_artists(variations.thinned(plays, random, 0.4))), 0.12
+    yield (
+        "no artists",
+        History(variations.without_artists(variations.thinned(plays, random, 0.4))),
+        0.12,
+    )
     for lone in variations.lone_listeners(plays, random):
         yield "one listener", History(lone), 0.15 / variations.LONE_LISTENERS
 
@@ -49,7 +55,9 @@ def main(
 ) -> None:
     random, settings, examples = np.random.default_rng(0), EngineSettings(), []
     for file in files:
-        for name, history, share in mix(read_history([file], ReadOptions(), time.time()), until, random):
+        for name, history, share in mix(
+            read_history([file], ReadOptions(), time.time()), until, random
+        ):
             corpus = Corpus(history, settings.tables)
             if not corpus.is_timed:
                 # A playlist's last track is what cross-validation asks for.

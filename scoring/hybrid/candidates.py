@@ -68,7 +68,10 @@ def _sum_by_artist(evidence: Evidence) -> None:
         candidate = evidence.candidates[slot]
         candidate.artist_slot = artist_slot(evidence, candidate.artist)
     for slot in range(1, evidence.used.candidates):
-        start, found = evidence.candidates[slot].artist_slot * LANES, load(evidence.of_tracks, slot * LANES)
+        start, found = (
+            evidence.candidates[slot].artist_slot * LANES,
+            load(evidence.of_tracks, slot * LANES),
+        )
         store(evidence.of_artists, start, add_product(load(evidence.of_artists, start), found, one))
     for slot in range(evidence.used.artists):
         totals = add_product(totals, load(evidence.of_artists, slot * LANES), one)
@@ -84,7 +87,9 @@ def _per_unit(evidence: Evidence, prior: Array, totals: int) -> object:
     """A prior on shares, as weights on amounts."""
     spare = 2 * LANES
     for lane in range(LANES):
-        evidence.totals[spare + lane] = prior[lane] / (evidence.totals[totals + lane] + np.float32(0.5))
+        evidence.totals[spare + lane] = prior[lane] / (
+            evidence.totals[totals + lane] + np.float32(0.5)
+        )
     return load(evidence.totals, spare)
 
 

@@ -66,7 +66,9 @@ def _describe_context(
 
 
 @routine
-def _describe_artist(tables: Tables, query: Query, facts: Array, artist: int, tally: Record) -> None:
+def _describe_artist(
+    tables: Tables, query: Query, facts: Array, artist: int, tally: Record
+) -> None:
     hits = tables.hits[artist]
     facts[FACT.artist_plays] = _chosen_plays(tally) / 4
     facts[FACT.artist_listeners] = tables.artists[artist].listeners
@@ -112,16 +114,29 @@ def describe(tables: Tables, query: Query, evidence: Evidence, size: int) -> Arr
     one, shares = spread(1), _scales(evidence, TRACK_TOTALS, LANES)
     for row, slot in enumerate(slots):
         candidate, start = evidence.candidates[slot], row * WIDTH
-        store(features, start, rough_log2(add_product(one, load(evidence.of_tracks, slot * LANES), shares)))
+        store(
+            features,
+            start,
+            rough_log2(add_product(one, load(evidence.of_tracks, slot * LANES), shares)),
+        )
         facts = lanes_of(features, start + _FACTS)
         if candidate.artist_slot:
             at = candidate.artist_slot * LANES
             if evidence.artist_facts[at + FACT.artist_tracks] == 0:
                 tally = artists[place_of(artists, candidate.artist)]
-                _describe_artist(tables, query, lanes_of(evidence.artist_facts, at), candidate.artist, tally)
-            store(features, start + _ARTIST_SHARES, rough_log2(add_product(one, load(evidence.of_artists, at), shares)))
+                _describe_artist(
+                    tables, query, lanes_of(evidence.artist_facts, at), candidate.artist, tally
+                )
+            store(
+                features,
+                start + _ARTIST_SHARES,
+                rough_log2(add_product(one, load(evidence.of_artists, at), shares)),
+            )
             store(facts, 0, load(evidence.artist_facts, at))
-        tally, reach = tracks[place_of(tracks, candidate.track)], tables.tracks[candidate.track].reach
+        tally, reach = (
+            tracks[place_of(tracks, candidate.track)],
+            tables.tracks[candidate.track].reach,
+        )
         facts[FACT.plays] = plays = max(0.0, _chosen_plays(tally) - counted * candidate.repeats)
         facts[FACT.share_of_artist_plays] *= plays
         facts[FACT.reach] = reach / CHOSEN

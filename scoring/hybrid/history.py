@@ -81,7 +81,9 @@ def _places_of(keys: Array, wanted: Array, places: Array) -> Array:
     while stop >= max(LANES, len(keys) - SEARCHED_PLAYS) and count < MOST_MATCHES:
         stop -= LANES
         prefetch(keys, stop - 32 * LANES)
-        found = matches(keys, stop, first) | matches(keys, stop, second) | matches(keys, stop, third)
+        found = (
+            matches(keys, stop, first) | matches(keys, stop, second) | matches(keys, stop, third)
+        )
         while found:
             bit = 63 - leading_zeros(found)
             found ^= 1 << bit

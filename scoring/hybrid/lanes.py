@@ -31,7 +31,9 @@ _lanes = LanesType("lanes")
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    item = builder.gep(context.make_array(signature.args[0])(context, builder, args[0]).data, [args[1]])
+    item = builder.gep(
+        context.make_array(signature.args[0])(context, builder, args[0]).data, [args[1]]
+    )
     return builder.bitcast(item, ir.VectorType(item.type.pointee, LANES).as_pointer())
 
 
@@ -69,7 +71,9 @@ def add_product(_typing: Any, total: Any, first: Any, second: Any) -> Any:
 
     def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         shape = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
-        function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.fmuladd.v{LANES}f32")
+        function = cgutils.get_or_insert_function(
+            builder.module, shape, f"llvm.fmuladd.v{LANES}f32"
+        )
         return builder.call(function, [args[1], args[2], args[0]])
 
     return _lanes(_lanes, _lanes, _lanes), generate

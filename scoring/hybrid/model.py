@@ -4,10 +4,10 @@ import numpy as np
 
 from scoring.context import Context
 from scoring.hybrid.evidence import Evidence
-from scoring.hybrid.ranker import Network, rank
-from scoring.hybrid.weights import load_weights
 from scoring.hybrid.features import WIDTH
+from scoring.hybrid.ranker import Network, rank
 from scoring.hybrid.reasons import reasons_for
+from scoring.hybrid.weights import load_weights
 from scoring.model import Model
 from topics.requests import Request
 

@@ -61,7 +61,9 @@ def _logits(network: Network, context: Array, features: Array) -> Array:
     for unit in range(0, FIRST_UNITS, LANES):
         total = load(network.first_bias, unit)
         for at, value in enumerate(context):
-            total = add_product(total, load(network.context, at * FIRST_UNITS + unit), spread(value))
+            total = add_product(
+                total, load(network.context, at * FIRST_UNITS + unit), spread(value)
+            )
         store(bias, unit, total)
     hidden = _layer(network.first, bias, features, WIDTH)
     hidden = _layer(network.second, network.second_bias, hidden, FIRST_UNITS)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from typer import Option
 
 from streamer.cli import options, studying
-from streamer.cli.output import plain, print_json, print_table, progress_bar, say
+from streamer.cli.output import plain, print_json, print_table, say
 from topics.errors import SegueError
 
 if TYPE_CHECKING:
@@ -26,6 +26,9 @@ def train(
         Path,
         Option("--out", metavar="OUT.toml", help="The settings to write; weights go beside it."),
     ] = Path("trained.toml"),
+    replace_weights: Annotated[
+        bool, Option("--replace", help="Write the new weights even if the old ones are better.")
+    ] = False,
     protocol: studying.Protocol = None,
     queries: studying.Queries = None,
     random_seed: studying.RandomSeed = 0,
@@ -50,7 +53,7 @@ def train(
     studying.check_outputs([*files, *(tags or ()), *filter(None, [config])], out, weights)
     history = studying.read(files, tags, until, user, timezone, columns, day_first)
     if weights:
-        settings = _fit_hybrid(history, settings, weights, random_seed, json)
+        settings = _fit_hybrid(history, settings, weights, random_seed, replace_weights, json)
     else:
         chosen = protocol or studying.usual_protocol(history)
         plan = Plan(protocol=chosen, queries=queries or TUNING_QUERIES, random_seed=random_seed)
@@ -81,13 +84,18 @@ def _tune_paper(
 
 
 def _fit_hybrid(
-    history: "History", settings: "EngineSettings", weights: Path, random_seed: int, json: bool
+    history: "History",
+    settings: "EngineSettings",
+    weights: Path,
+    random_seed: int,
+    replace_weights: bool,
+    json: bool,
 ) -> "EngineSettings":
-    from replay.ranker_training import train_ranker
+    from replay.ranker.training import train_ranker
 
-    with progress_bar("Training") as progress:
+    with studying.stages() as progress:
         result = train_ranker(
-            [history], settings, weights, random_seed=random_seed, progress=progress
+            history, settings, weights, random_seed, progress, not replace_weights
         )
     if json:
         print_json(result)
