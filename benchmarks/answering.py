@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator
+from itertools import product
 from typing import Any
 
 import polars as pl
@@ -59,21 +60,26 @@ def knn(bench: Workbench) -> Iterator[Figure]:
 def _beside_serenade(bench: Workbench, model: str, last: int, at_most: float) -> Iterator[Figure]:
     queries, peer = bench.split.queries, bench.serenade
     requests = [query.request(last, model=model) for query in queries]
-    arriving = iter(bench.new_plays(len(requests)).to_dicts())
-    with bench.recommender() as recommender:
+    arriving = iter(bench.new_plays(PASSES * len(requests)).to_dicts())
+    # In memory, or the wait for each play to reach the disk would cool the processor.
+    with Recommender() as recommender:
+        recommender.import_files([bench.training_file])
         hits = sum(
             any(track.track_id == query.answer for track in recommender.recommend(**request).tracks)
             for query, request in zip(queries, requests, strict=True)
         )
-        passes = [microseconds(recommender, requests) for _ in range(PASSES)]
-        live = microseconds(recommender, requests, lambda: recommender.add([next(arriving)]))
+        cases: dict[str, Callable[[], object]] = {
+            "": lambda: None,
+            ", a play before each": lambda: recommender.add([next(arriving)]),
+        }
+        passes = {
+            case: [microseconds(recommender, requests, before) for _ in range(PASSES)]
+            for case, before in cases.items()
+        }
     peer_times = {50: peer.p50_us, 90: peer.p90_us} if peer else {}
-    for percent in (50, 90):
-        theirs = peer_times.get(percent)
-        best = min(percentile(times, percent) for times in passes)
-        yield Figure(f"p{percent}", best, "µs", "Serenade", theirs, at_most)
-        what = f"p{percent}, a play stored before each query"
-        yield Figure(what, percentile(live, percent), "µs", "Serenade", theirs)
+    for case, percent in product(cases, (50, 90)):
+        best = min(percentile(times, percent) for times in passes[case])
+        yield Figure(f"p{percent}{case}", best, "µs", "Serenade", peer_times.get(percent), at_most)
     if model == "knn":
         yield Figure("HR@20", hits / len(queries), at_least=0.49)
     else:

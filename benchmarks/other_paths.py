@@ -115,8 +115,8 @@ def commands(bench: Workbench) -> Iterator[Figure]:
         "export": ["export", bench.new_path("export.jsonl"), f"--data={store}"],
         "replay": replay,
         "replay --report": [*replay, f"--report={bench.new_path('report.html')}"],
-        "train": ["train", log, f"--out={bench.new_path('hybrid.toml')}"],
         "train --model paper": ["train", log, "--model=paper", f"--out={bench.new_path('a.toml')}"],
+        "train": ["train", log, f"--out={bench.new_path('hybrid.toml')}"],
     }
     for what, arguments in cases.items():
         yield Figure(f"segue {what}, {of}", run_segue(*arguments)[0], "s", "import", imported)

@@ -59,10 +59,14 @@ class Workbench(ExitStack):
         return pl.concat(enlarged(later, count // len(later) + 1)).head(count).collect()
 
     @cached_property
+    def training_file(self) -> Path:
+        return self.file_of(self.split.train)
+
+    @cached_property
     def imported(self) -> tuple[Path, float]:
         """A store of the training plays, and the seconds that their import took."""
         store = self.new_path()
-        return store, in_new_process(import_seconds, [self.file_of(self.split.train)], store)
+        return store, in_new_process(import_seconds, [self.training_file], store)
 
     @contextmanager
     def recommender(self) -> Iterator[Recommender]:
