@@ -26,9 +26,13 @@ PLAYS_CONFIG = {
 }
 
 
+Address = tuple[str, int]
+
+
 class Topic(NamedTuple):
     identity: str
-    partitions: int
+    # By partition, if it has one now.
+    leaders: list[Address | None]
 
 
 class Cluster:
@@ -105,31 +109,34 @@ class Cluster:
                 raise
             except NotImplementedError:
                 raise BrokerRefusal(f"Kafka at {self.broker} is older than 2.8") from None
+        brokers = {node: (host, port) for node, host, port, *_ in response.brokers}
         # The broker that was named may go down while the rest of its cluster is up.
-        known = self._addresses + [(host, port) for _, host, port, *_ in response.brokers]
-        self._addresses = list(dict.fromkeys(known))
-        return {
-            name: errors.for_code(code)
-            if code
-            else Topic("".join(f"{half % 2**64:016x}" for half in halves), len(partitions))
-            for code, name, halves, _, partitions, *_ in response.topics
-        }
+        self._addresses = list(dict.fromkeys([*self._addresses, *brokers.values()]))
+        found = {}
+        for code, name, id_halves, _, partitions, *_ in response.topics:
+            identity = "".join(f"{half % 2**64:016x}" for half in id_halves)
+            leaders = {index: brokers.get(leader) for _, index, leader, *_ in partitions}
+            topic = Topic(identity, [leaders[index] for index in sorted(leaders)])
+            found[name] = errors.for_code(code) if code else topic
+        return found
 
     async def _connected(self) -> Any:
         # aiokafka's own bootstrap reports a wrong password or certificate as a broker that is down.
         async with self._connecting:
             if self._connection is None or not self._connection.connected():
-                *others, last = self._addresses
-                for address in others:
-                    with suppress(OSError, errors.KafkaError):
-                        return await self._connect(*address)
-                await self._connect(*last)
+                self._connection = await self._connect_to_any()
             return self._connection
 
-    async def _connect(self, host: str, port: int) -> Any:
+    async def _connect_to_any(self) -> Any:
+        *others, last = self._addresses
+        for address in others:
+            with suppress(OSError, errors.KafkaError):
+                return await self.connect_to(address)
+        return await self.connect_to(last)
+
+    async def connect_to(self, address: Address) -> Any:
         async with asyncio.timeout(_ANSWER_SECONDS):
-            self._connection = await create_conn(host, port, **self._security)
-        return self._connection
+            return await create_conn(*address, **self._security)
 
     async def _create(self, names: list[str]) -> None:
         async with self._admin() as admin:

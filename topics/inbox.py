@@ -35,7 +35,7 @@ class Inbox:
             await self.close()
             topic = (await self._cluster.ensure([self._topic]))[self._topic]
             consumer = AIOKafkaConsumer(enable_auto_commit=False, **self._cluster.options)
-            partitions = [TopicPartition(self._topic, i) for i in range(topic.partitions)]
+            partitions = [TopicPartition(self._topic, i) for i in range(len(topic.leaders))]
             await self._exits.enter_async_context(started(consumer))
             consumer.assign(partitions)
             for partition in partitions:

@@ -2,23 +2,31 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Iterator
 
 # How long after a request the next one is expected.
 _BUSY_SECONDS = 2
 # A request needs about this many turns of the loop from its socket to its reply's.
 _TURNS = 12
+# Requests are a crowd at 500 a second.
+_CROWD, _CROWD_SECONDS = 50, 0.1
 
 
 class Pacer:
     """While requests are arriving, long work goes in slices of about 1 ms with pauses between."""
 
     def __init__(self) -> None:
-        self.last_request = -float("inf")
+        # When the latest requests arrived, by `time.perf_counter`.
+        self.arrivals = deque([-float("inf")] * _CROWD, maxlen=_CROWD)
 
     @property
     def busy(self) -> bool:
-        return time.perf_counter() - self.last_request < _BUSY_SECONDS
+        return time.perf_counter() - self.arrivals[-1] < _BUSY_SECONDS
+
+    @property
+    def crowded(self) -> bool:
+        return time.perf_counter() - self.arrivals[0] < _CROWD_SECONDS
 
     @property
     def slice_size(self) -> int:
@@ -33,4 +41,4 @@ class Pacer:
     async def run(self, steps: Iterator[None]) -> None:
         """Do work that is not urgent, leaving most of the time to requests if there are any."""
         for _ in steps:
-            await asyncio.sleep(0.003 if self.busy else 0)
+            await asyncio.sleep(0.004 if self.busy else 0)

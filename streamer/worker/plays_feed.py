@@ -5,19 +5,18 @@ import gc
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, closing
+from itertools import islice
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
-from aiokafka.errors import OffsetOutOfRangeError
-
 from state.batch import Batch, batch_of
+from streamer.worker.log_reader import OLDEST, Fetched, LogReader, TopicChanged
 from streamer.worker.rejections import Rejections
 from streamer.worker.replica import Replica
 from streamer.worker.resuming import resume_at
 from topics.client_errors import Unavailable
 from topics.cluster import PLAYS_CONFIG, Cluster, Topic
-from topics.connections import explained, started
+from topics.connections import explained
 from topics.errors import InvalidMessage
 from topics.messages import Message
 from topics.positions import LogPosition, Offsets
@@ -26,8 +25,11 @@ from topics.validation import decode_message
 log = logging.getLogger("segue")
 
 RETRY_SECONDS = 0.5
+_LOOK_AGAIN_SECONDS = 0.1
+_LOOKS_BEFORE_OUTAGE = 30
 _WATCH_SECONDS = 1
-_POLL_MS = 200
+# A fetch costs as much as a few requests. Among many requests, plays gather for this long.
+_GATHER_SECONDS = 0.02
 # A worker that finds this many records waiting after an outage hands its requests to the others.
 _FAR_BEHIND = 10_000
 
@@ -50,6 +52,8 @@ class PlaysFeed:
         self._rejections = rejections
         self._accept_gap = accept_gap
         self._ends: Offsets = {}
+        self._looks = 0
+        self._outage_logged = False
         # Why Kafka cannot be used now, if it cannot.
         self.outage: str | None = f"connecting to Kafka at {cluster.broker}"
         # Set once the worker has applied what the topic held, and is close behind its end.
@@ -61,43 +65,37 @@ class PlaysFeed:
         return sum(max(0, end - offsets.get(partition, 0)) for partition, end in self._ends.items())
 
     async def run(self) -> None:
-        reported = False
         async with aclosing(self._rejections):
             while True:
                 try:
                     with explained(self._cluster.broker):
-                        await self._follow(reported)
-                    reported = False
+                        await self._follow()
+                except TopicChanged as problem:
+                    self._looks += 1
+                    if self._looks > _LOOKS_BEFORE_OUTAGE:
+                        self._report(problem)
+                    await asyncio.sleep(_LOOK_AGAIN_SECONDS)
                 except Unavailable as problem:
-                    if self.outage is None or not reported:
-                        log.warning("Waiting for Kafka: %s", problem)
-                    self.outage, reported = f"waiting for Kafka: {problem}", True
+                    self._report(problem)
                     await asyncio.sleep(RETRY_SECONDS)
 
-    async def _follow(self, after_outage: bool) -> None:
-        """Read until the topic changes, or no longer holds the position."""
+    def _report(self, problem: Exception) -> None:
+        if not self._outage_logged:
+            log.warning("Waiting for Kafka: %s", problem)
+        self.outage, self._outage_logged = f"waiting for Kafka: {problem}", True
+
+    async def _follow(self) -> None:
         topic = await self._describe()
-        consumer = AIOKafkaConsumer(
-            enable_auto_commit=False,
-            auto_offset_reset="none",
-            isolation_level="read_committed",
-            max_partition_fetch_bytes=4 * 2**20,
-            fetch_max_bytes=16 * 2**20,
-            **self._cluster.options,
-        )
-        async with started(consumer):
-            partitions = await self._take_up(consumer, topic)
-            if after_outage:
-                log.info("Kafka is back")
-            self.outage = None
+        with closing(LogReader(self._cluster, self._topic, topic)) as reader:
+            await reader.connect()
+            await self._take_up(reader, topic)
             watching = asyncio.create_task(self._watch(topic))
             try:
-                await self._read(consumer, partitions, watching)
+                await self._read(reader, watching)
                 watching.result()
-            except OffsetOutOfRangeError:
-                await asyncio.sleep(RETRY_SECONDS)
             finally:
-                watching.cancel()
+                if not watching.cancel():
+                    watching.exception()
 
     async def _describe(self) -> Topic:
         return (await self._cluster.ensure(self._cluster.settings.topics))[self._topic]
@@ -109,23 +107,20 @@ class PlaysFeed:
             if await self._describe() != topic:
                 return
 
-    async def _take_up(self, consumer: Any, topic: Topic) -> list[TopicPartition]:
-        partitions = [TopicPartition(self._topic, index) for index in range(topic.partitions)]
-        starts = _by_index(await consumer.beginning_offsets(partitions))
-        ends = _by_index(await consumer.end_offsets(partitions))
-        oldest = LogPosition(self._topic, topic.identity, starts)
-        position = resume_at(self._replica.position, oldest, ends, self._accept_gap)
+    async def _take_up(self, reader: LogReader, topic: Topic) -> None:
+        oldest = LogPosition(self._topic, topic.identity, await reader.look_up(OLDEST))
+        position = resume_at(self._replica.position, oldest, reader.ends, self._accept_gap)
         if not self._ends:
             await self._warn_of_config()
-        self._ends, self._accept_gap = ends, False
         await self._ingest([], position)
-        consumer.assign(partitions)
-        for partition in partitions:
-            consumer.seek(partition, position.offsets[partition.partition])
-        if self.lag > _FAR_BEHIND:
-            self.caught_up.clear()
+        reader.offsets = dict(position.offsets)
+        self._ends, self._accept_gap = reader.ends, False
+        if self._outage_logged:
+            log.info("Kafka is back")
+        if self.outage is not None and self.lag > _FAR_BEHIND:
             log.info("Catching up on %s records of %s", f"{self.lag:,}", self._topic)
-        return partitions
+            self.caught_up.clear()
+        self.outage, self._outage_logged, self._looks = None, False, 0
 
     async def _warn_of_config(self) -> None:
         config = await self._cluster.config_of(self._topic)
@@ -137,10 +132,8 @@ class PlaysFeed:
                 ", ".join(differences),
             )
 
-    async def _read(
-        self, consumer: Any, partitions: list[TopicPartition], watching: asyncio.Task
-    ) -> None:
-        replica, pacer = self._replica, self._replica.pacer
+    async def _read(self, reader: LogReader, watching: asyncio.Task) -> None:
+        replica = self._replica
         goal, goal_set = dict(self._ends), time.monotonic()
         while not watching.done():
             if not self.caught_up.is_set() and replica.has_seen(goal):
@@ -149,33 +142,31 @@ class PlaysFeed:
                     gc.freeze()
                     self.caught_up.set()
                 goal, goal_set = dict(self._ends), time.monotonic()
-            size = pacer.slice_size
-            fetched = await consumer.getmany(timeout_ms=_POLL_MS, max_records=size)
-            # Markers and aborted transactions take offsets too, so ask the consumer where it is.
-            offsets = {}
-            for partition in partitions:
-                index = partition.partition
-                offsets[index] = await consumer.position(partition)
-                self._ends[index] = consumer.last_stable_offset(partition) or self._ends[index]
-            if offsets != replica.position.offsets:
-                messages = await self._checked(fetched)
-                await self._ingest(batch_of(messages), replica.position.advanced(offsets))
-                if len(messages) >= size // 2:
-                    await pacer.give_way()
+            for fetched in await reader.fetch():
+                await self._apply(fetched)
+            if replica.pacer.crowded and not self.lag:
+                await replica.until_wanted(_GATHER_SECONDS)
 
-    async def _checked(self, fetched: dict[Any, list[ConsumerRecord]]) -> list[Message]:
+    async def _apply(self, fetched: Fetched) -> None:
+        replica, offset = self._replica, -1
+        while offset < fetched.next_offset:
+            size = replica.pacer.slice_size
+            records = list(islice(fetched.records, size))
+            offset = records[-1].offset + 1 if len(records) == size else fetched.next_offset
+            messages = await self._checked(fetched.partition, records)
+            position = replica.position.advanced({fetched.partition: offset})
+            await self._ingest(batch_of(messages), position)
+            if len(records) == size:
+                await replica.pacer.give_way()
+
+    async def _checked(self, partition: int, records: list[Any]) -> list[Message]:
         """The record's time is the clock, so every worker refuses the same plays, always."""
         messages, refused = [], []
-        for records in fetched.values():
-            for record in records:
-                try:
-                    messages.append(decode_message(record.value or b"", record.timestamp / 1000))
-                except InvalidMessage as problem:
-                    refused.append((record, str(problem)))
+        for record in records:
+            try:
+                messages.append(decode_message(record.value or b"", record.timestamp // 1000))
+            except InvalidMessage as problem:
+                refused.append((record, str(problem)))
         if refused:
-            await self._rejections.report(refused)
+            await self._rejections.report(partition, refused)
         return messages
-
-
-def _by_index(offsets: dict[TopicPartition, int]) -> Offsets:
-    return {partition.partition: offset for partition, offset in offsets.items()}

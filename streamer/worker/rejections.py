@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import time
+from typing import Any
 
-from aiokafka import ConsumerRecord
 from aiokafka.errors import TopicAuthorizationFailedError
 
 from streamer.worker.metrics import Metrics
@@ -30,12 +30,13 @@ class Rejections:
     async def aclose(self) -> None:
         await self._writer.close()
 
-    async def report(self, refused: list[tuple[ConsumerRecord, str]]) -> None:
+    async def report(self, partition: int, refused: list[tuple[Any, str]]) -> None:
         """Return once Kafka has the reasons, so that the log position never passes them unsaid."""
+        notices = [_notice(partition, *each) for each in refused]
         whereabouts = f"{self._topic} has the reasons"
         try:
             async with asyncio.timeout(REQUEST_SECONDS):
-                await self._writer.write(self._topic, 0, [_notice(*each) for each in refused])
+                await self._writer.write(self._topic, 0, notices)
         except TopicAuthorizationFailedError:
             whereabouts = f"this Kafka account may not write the reasons to {self._topic}"
         self._metrics.counts["rejected"] += len(refused)
@@ -44,11 +45,11 @@ class Rejections:
             log.warning("Some messages were refused: %s", whereabouts)
 
 
-def _notice(record: ConsumerRecord, reason: str) -> Record:
+def _notice(partition: int, record: Any, reason: str) -> Record:
     notice = {
         "error": Problem(InvalidMessage.code, reason),
-        "partition": record.partition,
+        "partition": partition,
         "offset": record.offset,
         "message": (record.value or b"")[:_QUOTED_BYTES].decode(errors="replace"),
     }
-    return f"{record.partition}:{record.offset}".encode(), to_json(notice)
+    return f"{partition}:{record.offset}".encode(), to_json(notice)

@@ -34,6 +34,7 @@ class Replica:
         # By partition and in order: the offset awaited, a tie-breaker, and the future to wake.
         self._waiting: dict[int, list[tuple[int, int, asyncio.Future]]] = defaultdict(list)
         self._waiter_count = 0
+        self._wanted = asyncio.Event()
         self._tickets = itertools.count()
 
     def apply(self, batch: Batch, position: LogPosition) -> Applied:
@@ -89,9 +90,12 @@ class Replica:
 
     async def seen(self, offsets: Offsets, seconds: float) -> None:
         """Wait until the log has been applied up to these offsets."""
+        if self.has_seen(offsets):
+            return
         if self._waiter_count >= MOST_WAITING:
             raise Overloaded(f"{MOST_WAITING:,} requests are waiting for plays: try again shortly")
         self._waiter_count += 1
+        self._wanted.set()
         try:
             async with asyncio.timeout(seconds):
                 for partition, offset in offsets.items():
@@ -104,6 +108,14 @@ class Replica:
             ) from None
         finally:
             self._waiter_count -= 1
+
+    async def until_wanted(self, seconds: float) -> None:
+        """Return when anyone waits for more of the log, or after this long."""
+        if not self._waiter_count:
+            self._wanted.clear()
+            timer = asyncio.get_running_loop().call_later(seconds, self._wanted.set)
+            await self._wanted.wait()
+            timer.cancel()
 
     async def _reached(self, partition: int, offset: int) -> None:
         waiters = self._waiting[partition]

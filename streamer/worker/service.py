@@ -170,7 +170,7 @@ class Service:
 
     async def recommend(self, request: Request, arrived: float | None = None) -> Reply:
         """Answer at once, unless `after` is still ahead. `arrived` is by `time.perf_counter`."""
-        arrived = self.replica.pacer.last_request = arrived or time.perf_counter()
+        self.replica.pacer.arrivals.append(now := time.perf_counter())
         try:
             if self._kafka is not None and not self._kafka.plays.caught_up.is_set():
                 raise Unavailable(self._kafka.readiness())
@@ -188,7 +188,7 @@ class Service:
         if request.user is not None and reply.tracks and request.id != _PAGE_TRIAL:
             at: Any = request.at or 0
             self.meter.hit_rates.served(str(request.user), model, at, reply.tracks)
-        self.meter.answered(model, time.perf_counter() - arrived)
+        self.meter.answered(model, time.perf_counter() - (arrived or now))
         return reply
 
     async def backup(self, path: Path) -> None:

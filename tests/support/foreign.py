@@ -36,10 +36,9 @@ def consume(broker, topic, count, where=lambda message: True):
     return messages
 
 
-def create_topic(broker, name, partitions=1, **config):
+def create_topic(broker, name, partitions=1):
     admin = broker.admin()
-    config = {key.replace("_", "."): value for key, value in config.items()}
-    admin.create_topics([NewTopic(name, partitions, 1, config=config)])[name].result()
+    admin.create_topics([NewTopic(name, partitions, 1)])[name].result()
     wait_until(lambda: name in broker.topics())
 
 
