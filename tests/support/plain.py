@@ -1,4 +1,4 @@
-"""What a log means, stated slowly and from the messages alone. It shares no code with the engine."""
+"""What a log means, stated slowly from the messages alone, with none of the engine's code."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
