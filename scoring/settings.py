@@ -31,14 +31,14 @@ class Bounds(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     # The most played artists of the current session, and of the earlier ones, for CAGH.
     seed_artists: Bound = 15
     # The artists whose tracks CAGH scores: those with the highest similarity × sessions.
-    related_artists: Bound = 100
+    related_artists: Bound = 30
     # An artist's most heard tracks.
     tracks_per_artist: Bound = 200
-    # Topics looks among the heaviest tags, and the tracks or artists that each weighs most in.
+    # Beside the session's own, topics scores the tracks or artists richest in its heaviest tags.
     leading_tags: Bound = 10
-    tagged_per_tag: Bound = 50
+    tagged_per_tag: Bound = 20
     # The friends with the most followers.
-    friends: Bound = 20
+    friends: Bound = 10
 
 
 class KnnSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

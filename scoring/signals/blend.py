@@ -20,20 +20,21 @@ from topics.requests import Request
 MOST_REASONS = 3
 # A signal is a reason if it gives this share of a track's score.
 REASON_SHARE = 0.1
-_ANY_NUMBER = 1 << 62
+_LARGEST = 2**63 - 1
 
 
 @kernel
 def _scale(scores: Sums, weight: float, catalogue: int) -> None:
-    """weight × (score − min) / (max − min). The minimum is 0 unless `catalogue` tracks score."""
-    values, top, scored = scores.values[: scores.state.size], 0.0, 0
-    for place in range(len(values)):
-        top = max(top, values[place])
-        scored += values[place] > 0
-    bottom = top if scored == catalogue else 0.0
-    for place in range(len(values) if scored == catalogue else 0):
-        if values[place] > 0:
-            bottom = min(bottom, values[place])
+    """weight × (score − min) / (max − min). The minimum is 0 unless all `catalogue` score."""
+    values = scores.values[: scores.state.size]
+    # Such floats are in the order of their bits, which compare many at a time.
+    bits, highest, lowest, scored = values.view(np.int64), 0, _LARGEST, 0
+    for place in range(len(bits)):
+        highest = max(highest, bits[place])
+        lowest = min(lowest, bits[place] if bits[place] > 0 else _LARGEST)
+        scored += bits[place] > 0
+    top = np.int64(highest).view(np.float64)
+    bottom = np.int64(lowest).view(np.float64) if scored == catalogue > 0 else 0.0
     span = top - bottom if top > bottom else 1.0
     for place in range(len(values)):
         values[place] = max(0.0, values[place] - bottom) / span * weight
@@ -94,7 +95,7 @@ class Blend(Model):
     def _score(self, signal: Signal, weight: float, scores: Sums) -> None:
         signal.score(self._request, scores)
         catalogue = self.context.state.catalogue.track_ids
-        _scale(scores, float(weight), len(catalogue) if self.subtracts_minimum else _ANY_NUMBER)
+        _scale(scores, float(weight), len(catalogue) if self.subtracts_minimum else 0)
 
 
 def _signal_named(name: str) -> type[Signal]:

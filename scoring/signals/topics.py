@@ -25,6 +25,14 @@ def _rarity(tables: Tables, tag: int, rarities: Sums) -> float:
 
 
 @routine
+def _add_seed_tagsets(tables: Tables, query: Query, plays: int, tagsets: Sums) -> None:
+    for seed in query.seeds[0][-plays:]:
+        tagset = tagset_of_seed(tables, seed.track, seed.artist)
+        if tagset != NONE:
+            add(tagsets, tagset, 1.0)
+
+
+@routine
 def _add_profile(
     tables: Tables, share: float, tagsets: Sums, part: Sums, rarities: Sums, profile: Sums
 ) -> None:
@@ -66,16 +74,14 @@ def _add_topics(
     tracks: Sums,
 ) -> None:
     plays, history, tags, tagged_per_tag, depth = limits
-    for seed in query.seeds[0][-plays:]:
-        tagset = tagset_of_seed(tables, seed.track, seed.artist)
-        if tagset != NONE:
-            add(tagsets, tagset, 1.0)
+    _add_seed_tagsets(tables, query, plays, tagsets)
     _add_profile(tables, alpha, tagsets, part, rarities, profile)
     for session in earlier_sessions(tables, query, history):
         for listen in tables.listens[session][-plays:]:
             if tables.track_tagset[listen.track] != NONE:
                 add(tagsets, tables.track_tagset[listen.track], 1.0)
     _add_profile(tables, 1 - alpha, tagsets, part, rarities, profile)
+    _add_seed_tagsets(tables, query, plays, tagsets)
     _add_candidates(tables, profile, tags, tagged_per_tag, tagsets)
     size = 0
     for tagset in tagsets.items[: tagsets.state.size]:
