@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from topics.requests import Request, Seed
 # A seed artist is stood in for by this many of its hits.
 HITS_FOR_ARTIST = 3
 _GROWING_KINDS = {"tracks", "artists", "sessions", "users"}
+_track_id, _skipped, _autoplay = map(attrgetter, ("track_id", "skipped", "autoplay"))
 _NO_SEEDS = np.zeros(0, np.int64)
 
 
@@ -101,13 +103,23 @@ class Context:
         return () if track is None else (track,)
 
     def _seed_codes(self, recent: list[Any]) -> np.ndarray:
-        find: Any = self.state.catalogue.track_ids.get
+        try:
+            names = list(map(_track_id, recent))
+        except AttributeError:
+            return self._seed_codes(
+                [it if type(it) is Seed else Seed(track_id=it) for it in recent]
+            )
+        # In one tight loop, the lookups wait for memory together.
+        tracks: list[Any] = list(map(self.state.catalogue.track_ids.get, names))
+        if (
+            None not in tracks
+            and not any(map(_skipped, recent))
+            and not any(map(_autoplay, recent))
+        ):
+            return np.array(tracks, np.int64)
         codes = []
         unknown: dict[object, int] = {}
-        for seed in recent:
-            if type(seed) is not Seed:
-                seed = Seed(track_id=str(seed))
-            track = find(seed.track_id)
+        for seed, track in zip(recent, tracks, strict=True):
             if track is None or seed.skipped or seed.autoplay:
                 codes += self._unusual_seed(seed, unknown)
             else:

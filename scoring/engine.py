@@ -11,6 +11,7 @@ from scoring.model import Model
 from scoring.models import MODELS
 from scoring.query import close
 from scoring.radio import fill_queue
+from scoring.search import Searcher
 from scoring.settings import EngineSettings
 from state import snapshot
 from state.batch import Batch, batch_of
@@ -37,7 +38,7 @@ class Engine:
 
     def __init__(self, settings: EngineSettings = _DEFAULTS, state: State | None = None) -> None:
         self.state = state or State(settings.tables)
-        self._browser = Browser(self.state)
+        self._browser, self._searcher = Browser(self.state), Searcher(self.state)
         self.context = Context(self.state, settings)
         self._tracks, self._scores = self.context.query.tracks.data, self.context.query.scores.data
         self.settings = settings
@@ -104,7 +105,7 @@ class Engine:
         context = self.context
         context.open(request, n)
         model.propose(request)
-        found = close(context.query)
+        found = close(context.query, self.state.catalogue.hints)
         reasons = model.reasons(self._tracks[:found].tolist()) if request.explain else []
         if found < n and context.settings.padding:
             padding = pad(context, found, n)
@@ -149,7 +150,8 @@ class Engine:
         return export(self.state)
 
     def search(self, text: str, n: int = 10) -> list[Recommendation]:
-        return self._browser.search(text, n)
+        """Near matches by name. Unlike the rest, another thread may call this."""
+        return self._searcher.search(text, n)
 
     def find(self, artist: str, title: str | None = None) -> list[str]:
         """The ids of the tracks of that name or, with no title, of that artist."""

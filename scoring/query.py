@@ -2,6 +2,7 @@
 
 from scoring.heap import ENTRY, best_first, bracket, offer
 from scoring.sums import Sums, clear
+from state.hints import Hints, load_details
 from state.kernel import kernel, routine
 from state.machine import int32, int64, prefetch
 from state.rows import Array, resize
@@ -239,10 +240,13 @@ def append(query: Query, track: int, score: float) -> None:
 
 
 @kernel
-def close(query: Query) -> int:
+def close(query: Query, hints: Hints) -> int:
     """Move the proposed tracks to `tracks` and `scores`, best first, and return how many."""
+    for entry in query.best[: query.asked.found]:
+        prefetch(hints.addresses, entry.item)
     entries = best_first(query.best, query.asked.found)
     query.asked.found = 0
     for entry in entries:
         append(query, entry.item, entry.score)
+        load_details(hints, entry.item)
     return len(entries)

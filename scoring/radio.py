@@ -209,7 +209,7 @@ def _attempt(
     context.open(request, max(POOL, n))
     played = _tune_in(tables, query, seconds, most_played)
     model.propose(request)
-    found = close(query)
+    found = close(query, context.state.catalogue.hints)
     reasons = model.reasons(query.tracks[:found].tolist()) if request.explain else [[]] * found
     weights = _widen(tables, query, n, artists, seen, context.sums("tags"))
     seeds = set(joined(query.seeds, SEED)["artist"].tolist())

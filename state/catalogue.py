@@ -8,6 +8,7 @@ import numpy as np
 
 from state import reports
 from state.batch import Mention, mention_of
+from state.hints import Hints
 from state.ingest import refresh_earliest, take_changed_mentions
 from state.names import fold, named_id, song_of, stable_hash, track_id_of
 from state.tables import NONE, TRACK, Tables
@@ -56,6 +57,7 @@ class Catalogue:
         self.track_ids: dict[str, int] = {}
         self.artist_ids: dict[str, int] = {}
         self.named: dict[Name, tuple[int, ...]] = {}
+        self.hints = Hints()
         self._mentions_of: list[tuple[int, ...]] = []
         # What `settle` has yet to look at.
         self._new_tracks: list[int] = []
@@ -76,6 +78,7 @@ class Catalogue:
             if name := self._name_of(track):
                 self.named[name] = (*self.named.get(name, ()), track)
         self._new_mentions = len(self.mentions)
+        self.hints.note(list(self.track_ids.values()), self.details)
 
     def intern(self, mentions: list[Mention]) -> list[int]:
         """The ids of mentions. Store their reports, and then `settle`."""
@@ -266,6 +269,7 @@ class Catalogue:
         if not tracks:
             return
         self.version += 1
+        self.hints.note(tracks, self.details)
         ids = np.array(tracks)
         columns: Any = _Description._make(zip(*described, strict=True))
         for field in ("song", "offered", "declared"):

@@ -36,13 +36,25 @@ def prefetch(_typing: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
         item = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        word = cgutils.int32_t
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        read, keep, data = word(0), word(3), word(1)
-        builder.call(function, [builder.bitcast(item, cgutils.voidptr_t), read, keep, data])
+        _prefetch(builder, builder.bitcast(item, cgutils.voidptr_t))
 
     return types.void(array, types.intp), generate
+
+
+@intrinsic
+def prefetch_address(_typing: Any, address: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        _prefetch(builder, builder.inttoptr(args[0], cgutils.voidptr_t))
+
+    return types.void(types.intp), generate
+
+
+def _prefetch(builder: Any, pointer: Any) -> None:
+    word = cgutils.int32_t
+    shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    read, keep, data = word(0), word(3), word(1)
+    builder.call(function, [pointer, read, keep, data])
 
 
 @routine

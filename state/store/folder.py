@@ -5,7 +5,6 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from fnmatch import fnmatch
 from pathlib import Path
 
 from state.store.errors import Damaged, FolderInUse, NotAStore, WrongFormat
@@ -16,8 +15,6 @@ FORMAT = 1
 _DATABASE = "rocksdb"
 _DRAFT = "rocksdb.new"
 _FORMAT_FILE = "SEGUE-FORMAT"
-# What a folder may hold before it has a store.
-_EXPECTED = (".*", "lost+found", "*.toml", "*.log", "tokens*", "worker.json*", _DRAFT)
 
 
 def holds_store(folder: Path) -> bool:
@@ -95,12 +92,6 @@ def drafting(folder: Path) -> Iterator[Path]:
     """A place to build a locked folder's database, which appears whole or not at all."""
     if holds_store(folder):
         raise NotAStore(f"{folder} already holds a store. Move it aside, or name a new folder")
-    for entry in folder.iterdir():
-        if not any(fnmatch(entry.name, pattern) for pattern in _EXPECTED):
-            raise NotAStore(
-                f"{folder} is not a Segue store, and holds other files such as {entry.name}."
-                " Name a new or empty folder"
-            )
     draft = folder / _DRAFT
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(mode=0o700)

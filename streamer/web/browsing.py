@@ -1,5 +1,6 @@
 """Looking up tracks and listeners."""
 
+import asyncio
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -58,7 +59,7 @@ async def search(call: Call) -> Found:
         ids = engine.find(query.artist, query.title or None)[: query.n or limits.LIST_LENGTH]
         return Found(list(filter(None, map(call.track, ids))))
     if query.q and not (query.artist or query.title):
-        return Found(engine.search(query.q, query.n or 10))
+        return Found(await asyncio.to_thread(engine.search, query.q, query.n or 10))
     raise InvalidRequest("give either q, or artist with an optional title")
 
 

@@ -109,12 +109,13 @@ def test_a_folder_has_one_writer_or_any_number_of_readers(folder):
 
 def test_other_folders_and_files_are_left_alone(tmp_path):
     (tmp_path / "song.flac").touch()
-    for path in (tmp_path, tmp_path / "song.flac"):
-        with pytest.raises(NotAStore):
-            Recommender(path)
+    with pytest.raises(NotAStore):
+        Recommender(tmp_path / "song.flac")
     with pytest.raises(NotAStore, match="no store"):
         Recommender(tmp_path / "missing", read_only=True)
     assert [path.name for path in tmp_path.iterdir()] == ["song.flac"]
+    Recommender(tmp_path).close()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["rocksdb", "song.flac"]
 
 
 def test_a_store_can_start_beside_tokens_and_an_unfinished_one(tmp_path):
