@@ -16,7 +16,7 @@ from topics.errors import SegueError
 from topics.settings import KafkaSettings
 
 # Beside a slower one, any worker would look good.
-SLOWEST_ECHO_MS = 50
+SLOWEST_ECHO_MS = 20
 
 
 class _Loads:
