@@ -60,6 +60,13 @@ def test_a_long_list_holds_everything_but_the_track_just_played(engine, model):
     assert everything - set(ids(engine, model=model, n=1000, recent=["t0", "t0"])) == {"t0"}
 
 
+def test_a_track_just_skipped_is_left_out(model):
+    engine = engine_of(LOG)
+    best = ids(engine, model=model, **ANA)[0]
+    feed(engine, [{"user": "ana", "played_at": AT - 10, "track_id": best, "skipped": True}])
+    assert best not in ids(engine, model=model, n=1000, **ANA)
+
+
 def test_excluded_tracks_and_artists_are_left_out_of_a_full_list(engine, model):
     best = ids(engine, model=model, **ANA)[:5]
     tracks = ask(engine, model=model, exclude=[*best, {"artist": "ARTIST 1"}], **ANA)

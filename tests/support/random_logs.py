@@ -50,6 +50,8 @@ def tidy_log(random, plays=150, playlists=0):
             time += random.randint(100, 400)
             skipped = random.random() < 0.05
             log.append({"user": user, "played_at": time, "skipped": skipped, **some_track(random)})
+    for play in log[-1:]:
+        play["skipped"] = False  # or it would be left out of the answers
     log += [some_playlist(random) | {"id": number} for number in range(playlists)]
     return log + [make(random) for make in (some_tags, some_follow) for _ in range(10)]
 
