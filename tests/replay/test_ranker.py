@@ -1,0 +1,123 @@
+"""Fitting the ranker, on logs whose rule is known."""
+
+import random
+
+import numpy as np
+import pytest
+
+from replay.corpus import Corpus, NothingToAsk
+from replay.ranker import shipped
+from replay.ranker.examples import Example, examples, questions
+from replay.ranker.fitting import gradients, logits, random_weights
+from replay.ranker.training import train_ranker
+from replay.reading import History
+from scoring.engine import Engine
+from scoring.hybrid.weights import BadWeights, load_weights, save_weights
+from scoring.settings import EngineSettings
+from state.batch import Plays
+from topics.messages import Play
+from topics.requests import Request, to_json
+
+SETTINGS = EngineSettings()
+
+
+def plays_of_album_shufflers(days=12):
+    """Everyone plays all eight tracks of an artist, in a new order each time."""
+    dice, plays = random.Random(0), []
+    for day in range(days):
+        for user in range(8):
+            artist = f"artist{dice.randrange(6)}"
+            for at, number in enumerate(dice.sample(range(8), 8)):
+                time = 1_100_000_000 + 86400 * day + 200 * at + user
+                plays.append(
+                    Play(
+                        user=f"u{user}",
+                        played_at=time,
+                        track_id=f"{artist}-{number}",
+                        artist=artist,
+                    )
+                )
+    return sorted(plays, key=lambda play: play.played_at)
+
+
+@pytest.fixture(scope="module")
+def history():
+    return History(Plays.of(plays_of_album_shufflers()))
+
+
+def test_training_replaces_bad_weights_and_keeps_better_ones(history, tmp_path):
+    bad, fitted, again = (tmp_path / name for name in ("bad", "fitted", "again"))
+    save_weights(random_weights(np.random.default_rng(0)), "random", bad)
+    result = train_ranker(history, EngineSettings(ranker=str(bad)), fitted)
+    assert not result.kept_old
+    assert result.after["hr@20"] == 1
+    assert result.after["mrr@20"] > result.before["mrr@20"] + 0.1
+    result = train_ranker(history, EngineSettings(ranker=str(fitted)), again)
+    assert result.kept_old
+    assert not again.exists()
+    train_ranker(history, EngineSettings(ranker=str(fitted)), again, keep_better=False)
+    assert again.read_bytes() == fitted.read_bytes()
+
+
+def test_too_little_to_train_on_is_said(history, tmp_path):
+    with pytest.raises(NothingToAsk, match="too little"):
+        train_ranker(History(history.plays.take(slice(20))), SETTINGS, tmp_path / "weights")
+
+
+def test_a_question_is_asked_before_its_answer_is_learned(history):
+    corpus = Corpus(history, SETTINGS.tables)
+    rows = corpus.sessions.filter("moves_on")
+    asked = 0
+    for engine, request, answer in questions(corpus, SETTINGS, rows, np.random.default_rng(0)):
+        assert engine.state.newest_time() < request.at + 200
+        assert not request.recent or request.recent[-1].track_id != answer
+        asked += 1
+    assert asked == len(rows)
+
+
+def test_training_and_serving_give_the_same_scores(history):
+    engine = Engine()
+    engine.apply([history.plays])
+    reply = engine.recommend(Request(user="u1", recent=["artist1-1"], n=5))
+    model = engine.hybrid
+    scores = logits(load_weights(None), model.features()[None], model.evidence.context[None])[-1][0]
+    chances = np.exp(scores - scores.max())
+    best = np.sort(chances / chances.sum())[::-1][:5]
+    assert [track.score for track in reply.tracks] == pytest.approx(best, rel=1e-3)
+
+
+def test_gradients_equal_finite_differences(history):
+    dice = np.random.default_rng(0)
+    found = list(filter(None, examples(Corpus(history, SETTINGS.tables), SETTINGS, 10, dice)))
+    batch = Example._make(np.array(field, float) for field in zip(*found, strict=True))
+    batch.unheard[:] = 0
+    weights = {name: dice.normal(0, 0.2, it.shape) for name, it in random_weights(dice).items()}
+
+    def loss(weights):
+        scores = logits(weights, batch.features, batch.context)[-1] + batch.offsets
+        return np.mean(np.log(np.exp(scores).sum(1)) - scores[:, 0])
+
+    for name, slope in gradients(weights, batch).items():
+        step = dice.normal(0, 1e-8, slope.shape)
+        change = loss(weights | {name: weights[name] + step}) - loss(weights)
+        assert change == pytest.approx((slope * step).sum(), rel=1e-2, abs=1e-13)
+
+
+def test_the_shipped_recipe_uses_no_play_after_its_cut_off(tmp_path):
+    plays, files = plays_of_album_shufflers(20), []
+    until = plays[len(plays) // 2].played_at
+    for name, some in (("whole", plays), ("cut", [it for it in plays if it.played_at < until])):
+        (log := tmp_path / f"{name}.jsonl").write_bytes(b"\n".join(map(to_json, some)))
+        shipped.main([log], out := tmp_path / f"{name}.json", until, queries=200)
+        files.append(out.read_bytes())
+    assert files[0] == files[1]
+
+
+@pytest.mark.parametrize(
+    "content", [None, b"{", b'{"about":"","features":[],"context":[],"weights":{}}']
+)
+def test_a_bad_file_of_weights_is_refused_at_once(content, tmp_path):
+    if content:
+        (tmp_path / "weights.json").write_bytes(content)
+    with pytest.raises(BadWeights, match=r"weights\.json"):
+        Engine(EngineSettings(ranker=str(tmp_path / "weights.json")))
