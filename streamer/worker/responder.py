@@ -16,7 +16,7 @@ from topics.client_errors import Overloaded
 from topics.errors import InvalidRequest, SegueError
 from topics.positions import offsets_of
 from topics.requests import ErrorReply, Problem, Reply, Request, to_json
-from topics.validation import decode_request
+from topics.validation import check_request, decode_request
 
 if TYPE_CHECKING:
     from streamer.worker.service import Service
@@ -105,10 +105,9 @@ class Responder:
 
     def _address_of(self, data: bytes) -> Request:
         address = Request()
-        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        with suppress(msgspec.DecodeError, ValueError, RecursionError):
             given = msgspec.json.decode(data, type=_Address)
-            if isinstance(given.id, str | int) and len(str(given.id)) <= limits.TEXT_LENGTH:
-                address.id = given.id
             if isinstance(given.reply_to, str) and self._kafka.is_reply_topic(given.reply_to):
                 address.reply_to = given.reply_to
+            address.id = check_request({"id": given.id}, 0).id
         return address

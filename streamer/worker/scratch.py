@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import msgspec
 import uvloop
@@ -25,9 +26,28 @@ from topics.client_errors import Unavailable
 from topics.cluster import Cluster
 from topics.errors import SegueError
 from topics.requests import Reply, Request
+from topics.settings import KafkaSettings
 
 # A request may stand behind millions of plays.
 _PATIENCE_SECONDS = 300
+
+
+class _SoleClient(Client):
+    """No other worker will answer, so there is no use in waiting once this one has exited."""
+
+    def __init__(self, broker: str, settings: KafkaSettings, exited: asyncio.Future) -> None:
+        super().__init__(broker, settings, timeout=_PATIENCE_SECONDS)
+        self._exited = exited
+
+    async def recommend(self, *request: Any, **fields: Any) -> Reply:
+        asking = asyncio.create_task(super().recommend(*request, **fields))
+        try:
+            await asyncio.wait([asking, self._exited], return_when=asyncio.FIRST_COMPLETED)
+            if not asking.done():
+                raise Unavailable(f"the scratch worker exited with status {self._exited.result()}")
+            return asking.result()
+        finally:
+            asking.cancel()
 
 
 @asynccontextmanager
@@ -55,8 +75,8 @@ async def scratch_client(settings: Settings) -> AsyncIterator[Client]:
             log_level="error",
             request_expiry=_PATIENCE_SECONDS,
         )
-        await exits.enter_async_context(_worker_process(own))
-        async with Client(settings.broker, kafka, timeout=_PATIENCE_SECONDS) as client:
+        exited = await exits.enter_async_context(_worker_process(own))
+        async with _SoleClient(settings.broker, kafka, exited) as client:
             yield client
 
 
@@ -88,23 +108,27 @@ def scratch_worker(settings: Settings) -> Iterator[ScratchWorker]:
 
 
 @asynccontextmanager
-async def _worker_process(settings: Settings) -> AsyncIterator[None]:
-    """The settings go down a pipe, because they may hold a password."""
+async def _worker_process(settings: Settings) -> AsyncIterator[asyncio.Future]:
+    """Gives the exit status to come. The settings go down a pipe, as they may hold a password."""
     pipe = asyncio.subprocess.PIPE
+    # It imports from where this process does, and not from the folder that the user is in.
+    command = sys.executable, "-P", "-m", __name__
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     process = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", __name__, stdin=pipe, stdout=pipe, start_new_session=True
+        *command, stdin=pipe, stdout=pipe, env=variables, start_new_session=True
     )
+    exited = asyncio.ensure_future(process.wait())
     assert process.stdin is not None and process.stdout is not None
     try:
         process.stdin.write(msgspec.json.encode(settings, enc_hook=str) + b"\n")
         if (said := (await process.stdout.readline()).decode().strip()) != "ready":
             raise Unavailable(f"the worker did not start: {said}")
-        yield
+        yield exited
     finally:
         # Its state is about to be deleted, so there is no checkpoint to wait for.
         if process.returncode is None:
             process.kill()
-        await process.wait()
+        await exited
 
 
 def _work() -> None:

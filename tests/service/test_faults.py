@@ -13,6 +13,8 @@ from http.client import HTTPException
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewTopic
 
+from state.store.store import Store
+from streamer.durable import DurableEngine
 from tests.support.broker import Broker, free_port
 from tests.support.foreign import create_topic, delete_records, delete_topic
 from tests.support.soak import expect_state, kill_repeatedly, sit_out_outage
@@ -53,7 +55,7 @@ def test_brokers_that_are_absent_restart_or_leave(new_worker, kafka, tmp_path):
 
 
 def follow_leaders_from_broker_to_broker(new_worker, broker, kafka, tmp_path):
-    """A second broker joins, leads some partitions, and leaves."""
+    """A second broker leads some partitions, and leaves. Then the worker is stopped with none."""
     (tmp_path / "second" / "log").mkdir(parents=True)
     identity = (broker.folder / "log" / "meta.properties").read_text()
     identity = re.sub("directory.id=.*", "", identity).replace("node.id=1", "node.id=2")
@@ -74,11 +76,12 @@ def follow_leaders_from_broker_to_broker(new_worker, broker, kafka, tmp_path):
         publish(broker, kafka, plays(2000, 2000))
         worker.wait_for_plays(4000)
     assert worker.digest() == engine_after(plays(2000) + plays(2000, 2000)).digest()
+    broker.process.kill()
+    worker.stop()
+    assert "Traceback" not in worker.log and "ERROR" not in worker.log
 
 
 def test_sigterm_finishes_what_is_in_flight_and_checkpoints(new_worker):
-    from state.store.store import Store
-
     worker = new_worker().start()
 
     def send_until_refused(lane):
@@ -161,7 +164,10 @@ def test_a_backup_starts_a_worker_when_kafka_has_lost_the_history(
 
     shutil.rmtree(second.data)
     segue("restore", tmp_path / "backup", "--data", second.data)
+    DurableEngine(second.data, rebuild=True).close()
     second.start()
     assert second.digest() == live.digest() == engine_after(old + new).digest()
     assert second.metric("segue_plays_added_total") == len(new)
     assert second.metric("segue_duplicates_total") == 0
+    exported = map(json.loads, second.ok("/v1/export").splitlines())
+    assert engine_after(exported).digest() == live.digest()

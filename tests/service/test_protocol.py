@@ -153,11 +153,12 @@ def test_bad_requests_get_error_replies(broker, names, worker):
         "near": ({"reply_to": names.replies_topic + "x"}, "reply_to"),
     }
     requests = [fields | {"id": name} for name, (fields, _) in bad.items()]
-    produce(broker, names.requests_topic, b"\xff", None, b"[" * 100_000, *requests)
+    nameless = [b"\xff", None, b"[" * 100_000, {"id": 2**64}, {"id": "\ud800"}, {"id": [1]}]
+    produce(broker, names.requests_topic, *nameless, *requests)
     for reply in consume(broker, names.replies_topic, len(bad), lambda r: r["id"] in bad):
         assert reply["error"]["code"] == "invalid_request"
         assert bad[reply["id"]][1] in reply["error"]["message"]
-    assert consume(broker, names.replies_topic, 3, lambda reply: reply["id"] is None)
+    assert consume(broker, names.replies_topic, len(nameless), lambda reply: reply["id"] is None)
 
 
 async def test_the_client_raises_what_is_wrong(client, worker):
