@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from scoring.models import MODELS
-from scoring.settings import EngineSettings, Weights
+from scoring.settings import EngineSettings, PaperSettings, Weights
 from topics.errors import InvalidRequest
 
 
@@ -32,7 +32,7 @@ class Contender(Struct, frozen=True):
         if model not in MODELS:
             raise InvalidRequest(f"unknown model {model!r}: choose from {', '.join(MODELS)}")
         pairs = [pair.partition("=") for pair in variation.split(",") if pair]
-        changes: dict[str, Any] = {name: value for name, _, value in pairs if "." in name}
+        changes: dict[str, Any] = {_path_of(name): value for name, _, value in pairs if "." in name}
         if weights := {name: value for name, _, value in pairs if "." not in name}:
             if model != "paper":
                 raise InvalidRequest(f"{label}: only the paper model has weights")
@@ -41,6 +41,11 @@ class Contender(Struct, frozen=True):
             raise InvalidRequest(f"{label}: the models of one run share their tables")
         changed(EngineSettings(), changes)
         return cls(label, model, changes)
+
+
+def _path_of(name: str) -> str:
+    """The settings of a signal need no `paper.` before them."""
+    return f"paper.{name}" if name.partition(".")[0] in PaperSettings.__struct_fields__ else name
 
 
 def only(weights: dict[str, Any]) -> dict[str, Any]:

@@ -15,17 +15,16 @@ from replay.metrics import MISS
 from replay.progress import Progress, silent
 from replay.protocols import Plan
 from replay.signal_scores import SignalScores
-from replay.summary import CUTOFFS, Summary, summarise
+from replay.summary import Summary, summarise
 from scoring.settings import EngineSettings, Weights
 
 Changes = dict[str, Any]
 
 _WEIGHTS = (0.0, 0.03, 0.1, 0.2, 0.3, 0.5, 1.0, 1.5, 2.0, 4.0, 8.0)
 # A sum over earlier sessions dwarfs that over the current one, so the steps crowd towards 1.
-_ALPHAS = (0.0, 0.5, 0.8, 0.97, 0.995, 1.0)
-# Only the ratios of weights matter, so kNN's stays.
+# At 1 the signal would no longer be personal.
+_ALPHAS = (0.0, 0.5, 0.8, 0.9, 0.97, 0.99)
 LADDERS: dict[str, tuple[Any, ...]] = {
-    **{f"paper.weights.{name}": _WEIGHTS for name in Weights.__struct_fields__ if name != "knn"},
     "paper.repetition.strategy": ("R1", "R2", "R3", "R4"),
     "paper.repetition.only_in_mode": (False, True),
     "paper.repetition.half_life_days": (0.5, 2.0, 7.0, 30.0, 120.0, 500.0),
@@ -33,7 +32,11 @@ LADDERS: dict[str, tuple[Any, ...]] = {
     "paper.repetition.hours": (0.5, 1.0, 3.0, 6.0),
     "paper.repetition.time_share": (0.03, 0.1, 0.3, 0.5, 0.7),
     "paper.favorite_artists.alpha": _ALPHAS,
+    "paper.favorite_artists.similarity": ("sessions", "cosine"),
+    "paper.favorite_artists.own_artist": (1.0, 3.0, 10.0, 30.0),
     "paper.topics.alpha": _ALPHAS,
+    # Only the ratios of weights matter, so kNN's stays.
+    **{f"paper.weights.{name}": _WEIGHTS for name in Weights.__struct_fields__ if name != "knn"},
 }
 ROUNDS = 5
 # A smaller rise is taken for chance.
@@ -72,8 +75,8 @@ def tune(
 
 
 def objective(ranks: np.ndarray) -> float:
-    """The mean of the hit rates at all cut-offs."""
-    return float(np.mean([(ranks != MISS) & (ranks <= cutoff) for cutoff in CUTOFFS]))
+    """The mean of HR@100, which the paper tuned for, and HR@20, the usual length of a reply."""
+    return float(np.mean([(ranks != MISS) & (ranks <= cutoff) for cutoff in (20, 100)]))
 
 
 def _climb(signals: SignalScores, start: EngineSettings) -> Changes:

@@ -69,10 +69,10 @@ class Weights(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """
 
     knn: Weight = 1.0
-    repetition: Weight = 0.5
-    favorite_artists: Weight = 0.5
+    repetition: Weight = 1.5
+    favorite_artists: Weight = 1.0
     topics: Weight = 0.1
-    long_term_knn: Weight = 0.1
+    long_term_knn: Weight = 0.3
     friends: Weight = 0.3
 
 
@@ -80,7 +80,7 @@ class RepetitionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_field
     """Each of these changes results."""
 
     # Repeat popular tracks (R1), those of this time of day (R2) or of these artists (R3), or both.
-    strategy: Literal["R1", "R2", "R3", "R4"] = "R4"
+    strategy: Literal["R1", "R2", "R3", "R4"] = "R3"
     # Apply only when over half of the session's tracks were heard before.
     only_in_mode: bool = False
     # "ratio" is the time of the last play over that of the session.
@@ -98,7 +98,16 @@ class MixSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     """This changes results."""
 
     # α: the weight of the current session. The user's earlier sessions have the rest.
-    alpha: Share = 0.8
+    alpha: Share = 0.99
+
+
+class FavoriteArtistSettings(MixSettings, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Each of these changes results."""
+
+    # The paper's sim(a, b) is "sessions": those that hold both. "cosine" is that of `cagh`.
+    similarity: Literal["sessions", "cosine"] = "cosine"
+    # sim(a, a), which the paper leaves open, is multiplied by this.
+    own_artist: Weight = 10.0
 
 
 class FriendSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -111,7 +120,7 @@ class FriendSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 class PaperSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     weights: Weights = Weights()
     repetition: RepetitionSettings = RepetitionSettings()
-    favorite_artists: MixSettings = MixSettings()
+    favorite_artists: FavoriteArtistSettings = FavoriteArtistSettings()
     topics: MixSettings = MixSettings()
     friends: FriendSettings = FriendSettings()
 

@@ -8,10 +8,13 @@ from topics.requests import Request
 class FavoriteArtists(Cagh):
     """Kamehkhosh, eq. 5 and 6: α × CAGH over the artists of `h` + (1 − α) × that over `lth`'s.
 
-    Here sim(a, b) is the number of sessions that hold both, and sim(a, a) is sessions(a).
+    The paper's sim(a, b) is the number of sessions that hold both, which favours whoever is
+    popular. `similarity` and `own_artist` can lean it towards the user's own artists.
     """
 
     reason = "a hit by one of your artists, or by one played with them"
 
     def score(self, request: Request, tracks: Sums) -> None:
-        self.add_collocated(float(self.settings.paper.favorite_artists.alpha), False, tracks)
+        mine = self.settings.paper.favorite_artists
+        cosine = mine.similarity == "cosine"
+        self.add_collocated(float(mine.alpha), float(mine.own_artist), cosine, tracks)

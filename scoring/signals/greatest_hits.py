@@ -37,6 +37,7 @@ def _add_collocated(
     tables: Tables,
     query: Query,
     alpha: float,
+    own: float,
     cosine: bool,
     limits: tuple[int, int, int, int, int],
     spare: Sums,
@@ -62,7 +63,7 @@ def _add_collocated(
         weights[at] /= math.sqrt(max(1, tables.artists[seeds[at]].sessions))
     sum_pairs(tables.artist_pairs, seeds, weights, spare, artists)
     for at in range(len(seeds)):
-        add(artists, seeds[at], weights[at] * tables.artists[seeds[at]].sessions)
+        add(artists, seeds[at], own * weights[at] * tables.artists[seeds[at]].sessions)
     for place in range(artists.state.size if cosine else 0):
         artists.values[place] /= math.sqrt(max(1, tables.artists[artists.items[place]].sessions))
     add_hits(tables, take_best_artists(tables, artists, related, True), depth, tracks)
@@ -89,11 +90,11 @@ class Cagh(Signal):
     reason = "a hit by an artist often played with this music"
 
     def score(self, request: Request, tracks: Sums) -> None:
-        self.add_collocated(1.0, True, tracks)
+        self.add_collocated(1.0, 1.0, True, tracks)
 
-    def add_collocated(self, alpha: float, cosine: bool, tracks: Sums) -> None:
+    def add_collocated(self, alpha: float, own: float, cosine: bool, tracks: Sums) -> None:
         bounds, sums = self.bounds, self.context.sums
         sessions = bounds.session_plays, bounds.history_sessions
         limits = *sessions, bounds.seed_artists, bounds.related_artists, bounds.tracks_per_artist
         space = sums("artists", "pairs"), sums("artists")
-        _add_collocated(self.tables, self.query, alpha, cosine, limits, *space, tracks)
+        _add_collocated(self.tables, self.query, alpha, own, cosine, limits, *space, tracks)

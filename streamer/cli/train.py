@@ -73,7 +73,7 @@ def _tune_paper(
         print_json(tuning)
         return tuning.settings
     print(
-        f"Mean hit rate on {tuning.validation_queries:,} validation queries:",
+        f"Mean of HR@20 and HR@100 on {tuning.validation_queries:,} validation queries:",
         " → ".join(f"{value:.3f}" for value in tuning.objective),
     )
     if tuning.changes:

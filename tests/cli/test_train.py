@@ -56,7 +56,7 @@ def test_weighing_stored_signals_ranks_as_the_model_does():
     signals.fetch([settings])
     ranks = np.array([line["models"]["paper"]["rank"] for line in replayed(plays, ["paper"])[1]])
     assert np.mean(signals.ranks(settings) == ranks) > 0.9
-    assert objective(np.array([0, 1, 20, 101])) == (5 + 3) / 20
+    assert objective(np.array([0, 20, 21, 101])) == (1 / 4 + 2 / 4) / 2
 
 
 def test_training_never_overwrites_the_settings_that_it_starts_from(segue):

@@ -63,3 +63,18 @@ def test_a_sample_spans_the_folds():
 def test_a_history_without_queries_says_what_it_lacks(protocol, cause):
     with pytest.raises(NothingToAsk, match=cause):
         folds_of(session("ana", 0, [1, 1]), protocol=protocol)
+
+
+def test_friends_raise_the_hit_rate_where_listeners_take_up_their_favourites():
+    """Each session of a follower ends with a track that only their friend has played, often."""
+    messages = []
+    for pair in range(6):
+        follower, friend, first = f"follower{pair}", f"friend{pair}", 100 * (pair + 1)
+        messages.append({"type": "follow", "user": follower, "friend": friend})
+        for n in range(9):
+            messages += session(follower, n, [pair, first + n])
+            messages += session(friend, n, [*range(first, first + 9), 50 + pair])
+    models = ["knn", "paper:knn=1,friends=0.3"]
+    summary = replayed(messages, models, protocol="sliding-window")[0]
+    assert summary.comparisons[models[1]]["hr@100"].significant
+    assert [it["hr@100"] for it in summary.models.values()] == [0.5, 1]

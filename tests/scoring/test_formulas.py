@@ -24,13 +24,18 @@ TIGHT = {
     "history_queries": 2,
     "history_plays": 15,
 }
+ARTIST_SETTINGS = [
+    {"alpha": 0, "similarity": "sessions", "own_artist": 10},
+    {"alpha": 0.7, "similarity": "sessions", "own_artist": 1},
+    {"alpha": 0.9, "similarity": "cosine", "own_artist": 10},
+]
 
 
 def some_settings(random, **tables):
     paper = {
         "weights": {name: random.choice([0.3, 1, 2]) for name in SIGNALS},
         "repetition": {"hours": 3, "popular_share": 0.5, "half_life_days": 500},
-        "favorite_artists": {"alpha": random.choice([0, 0.7, 1])},
+        "favorite_artists": random.choice(ARTIST_SETTINGS),
         "topics": {"alpha": random.choice([0, 0.4, 1])},
         "friends": {"favorite_plays": random.choice([2, 5])},
     }

@@ -50,8 +50,8 @@ def test_reasons_come_in_the_order_of_their_share_and_a_small_share_is_none():
         tracks = ask(engine_of(LOG), **ANA, weights=SILENT | weights, explain=True)
         return next(it.reasons for it in tracks if it.track_id == "k1")
 
-    neighbours, artists = reasons(knn=1, favorite_artists=2)
-    assert reasons(knn=1, favorite_artists=30) == [artists, neighbours]
+    neighbours, artists = reasons(knn=1, favorite_artists=10)
+    assert reasons(knn=1, favorite_artists=300) == [artists, neighbours]
     assert reasons(knn=1, favorite_artists=0.001, friends=5) == [neighbours]
 
 

@@ -99,12 +99,19 @@ class Formulas:
         return len(times) * decay * {"R1": r1, "R2": r2, "R3": r3, "R4": r4}[mine.strategy]
 
     def favorite_artists(self, t):
-        alpha, artist = self.settings.paper.favorite_artists.alpha, self.plain.artist[t]
+        mine, artist = self.settings.paper.favorite_artists, self.plain.artist[t]
+
+        def sim(other):
+            both = self.both[artist, other] * (mine.own_artist if artist == other else 1)
+            if both and mine.similarity == "cosine":
+                return both / (self.both[artist, artist] * self.both[other, other]) ** 0.5
+            return both
+
         now, before = (
-            self.count[t] * sum(self.both[artist, other] for other in artists)
+            self.count[t] * sum(map(sim, artists))
             for artists in (self.artists, set(self.plain.artists_of(self.earlier_tracks())))
         )
-        return alpha * now + (1 - alpha) * before
+        return mine.alpha * now + (1 - mine.alpha) * before
 
     def vector(self, track):
         tagged = [tags for tags in self.plain.tags.values() if tags]
