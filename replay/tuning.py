@@ -1,14 +1,16 @@
 """Search the weights and parameters of the `paper` model."""
 
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
+import polars as pl
 from msgspec import Struct
 
 from replay.asking import Asker
 from replay.contenders import Contender, changed
-from replay.corpus import Corpus
+from replay.corpus import Corpus, NothingToAsk
 from replay.evaluation import Outcome, evaluate
 from replay.folds import Fold
 from replay.metrics import MISS
@@ -40,55 +42,70 @@ LADDERS: dict[str, tuple[Any, ...]] = {
 }
 ROUNDS = 5
 # A smaller rise is taken for chance.
-LEAST_RISE = 0.0005
+LEAST_RISE = 0.001
+_EARLIER_ENDS = (0.85, 0.7, 0.55, 0.4)
 
 
 class Tuning(Struct):
     settings: EngineSettings
     changes: Changes
     validation_queries: int
-    # The objective on the validation period, before and after.
-    objective: list[float]
+    # The hit rate on the validation period, before and after.
+    validation: list[float]
     # The models "before" and "after", on the test period.
     test: Summary
 
 
 def tune(
-    corpus: Corpus, plan: Plan, settings: EngineSettings, progress: Progress = silent
+    corpus: Corpus, plan: Plan, settings: EngineSettings, cutoff: int, progress: Progress = silent
 ) -> Tuning:
-    """Search on the plays before the test period. That period only reports."""
+    """Search for the best HR@cutoff on the plays before the test period."""
     test_folds = plan.folds(corpus, since=corpus.test_start)
-    folds = plan.folds(corpus.before(corpus.test_start))
+    folds = _validation_folds(corpus, plan)
 
     def before_and_after(folds: list[Fold]) -> Outcome:
         contenders = [Contender("before", "paper"), Contender("after", "paper", changes)]
         return evaluate(Asker(plan, contenders, settings, progress=progress), folds)
 
-    changes = _climb(SignalScores(plan, folds, settings, progress), settings)
+    changes = _climb(SignalScores(plan, folds, settings, progress), settings, cutoff)
     # The search saw only the top of each signal, so the model itself has the last word.
     validation = before_and_after(folds)
-    values = [objective(scores["rank"].to_numpy()) for scores in validation.scores.values()]
+    values = [hit_rate(scores["rank"].to_numpy(), cutoff) for scores in validation.scores.values()]
     if values[1] <= values[0]:
         changes, values[1] = {}, values[0]
     test = summarise(before_and_after(test_folds), corpus, plan, "before")
     return Tuning(changed(settings, changes), changes, len(validation.queries), values, test)
 
 
-def objective(ranks: np.ndarray) -> float:
-    """The mean of HR@100, which the paper tuned for, and HR@20, the usual length of a reply."""
-    return float(np.mean([(ranks != MISS) & (ranks <= cutoff) for cutoff in (20, 100)]))
+def hit_rate(ranks: np.ndarray, cutoff: int) -> float:
+    return float(np.mean((ranks != MISS) & (ranks <= cutoff)))
 
 
-def _climb(signals: SignalScores, start: EngineSettings) -> Changes:
+def _validation_folds(corpus: Corpus, plan: Plan) -> list[Fold]:
+    """The protocol on what precedes the test period.
+
+    A sliding window asks only four queries a user, so it is also run at some earlier ends.
+    """
+    folds = plan.folds(corpus.before(corpus.test_start))
+    for share in _EARLIER_ENDS if plan.protocol == "sliding-window" else ():
+        asked = pl.concat(fold.queries["row"] for fold in folds).implode()
+        with suppress(NothingToAsk):
+            for fold in plan.folds(corpus.before(int(corpus.test_start * share))):
+                fold.queries = fold.queries.filter(~pl.col("row").is_in(asked))
+                folds += [fold] if len(fold.queries) else []
+    return folds
+
+
+def _climb(signals: SignalScores, start: EngineSettings, cutoff: int) -> Changes:
     """Set one thing at a time to its best value, until nothing helps."""
     best = start
     for _ in range(ROUNDS):
         before = best
         signals.fetch([best, *(move for path in LADDERS for move in _moves(best, path))])
-        highest = objective(signals.ranks(best))
+        highest = hit_rate(signals.ranks(best), cutoff)
         for path in LADDERS:
             moves = list(filter(signals.has, _moves(best, path)))
-            values = [objective(signals.ranks(move)) for move in moves]
+            values = [hit_rate(signals.ranks(move), cutoff) for move in moves]
             if max(values, default=0) > highest + LEAST_RISE:
                 best, highest = moves[np.argmax(values)], max(values)
         if best == before:

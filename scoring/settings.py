@@ -70,7 +70,7 @@ class Weights(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     knn: Weight = 1.0
     repetition: Weight = 1.5
-    favorite_artists: Weight = 1.0
+    favorite_artists: Weight = 1.5
     topics: Weight = 0.1
     long_term_knn: Weight = 0.3
     friends: Weight = 0.3

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from replay.reading import History
     from scoring.settings import EngineSettings
 
-TUNING_QUERIES = 3000
+TUNING_QUERIES, TUNING_CUTOFF = 3000, 20
 
 
 def train(
@@ -31,6 +31,10 @@ def train(
     ] = False,
     protocol: studying.Protocol = None,
     queries: studying.Queries = None,
+    cutoff: Annotated[
+        int | None,
+        Option("--cutoff", metavar="N", min=1, max=100, help="Tune for HR@N; 20 by default."),
+    ] = None,
     random_seed: studying.RandomSeed = 0,
     tags: studying.Tags = None,
     until: studying.Until = None,
@@ -46,8 +50,8 @@ def train(
     from replay.protocols import Plan
     from streamer.settings import load_settings
 
-    if model == "hybrid" and (protocol or queries):
-        raise SegueError("--protocol and --queries are for --model paper")
+    if model == "hybrid" and (protocol or queries or cutoff):
+        raise SegueError("--protocol, --queries and --cutoff are for --model paper")
     settings = load_settings(config).engine
     weights = out.parent / f"{out.stem}-ranker.json" if model == "hybrid" else None
     studying.check_outputs([*files, *(tags or ()), *filter(None, [config])], out, weights)
@@ -57,24 +61,24 @@ def train(
     else:
         chosen = protocol or studying.usual_protocol(history)
         plan = Plan(protocol=chosen, queries=queries or TUNING_QUERIES, random_seed=random_seed)
-        settings = _tune_paper(history, settings, plan, json)
+        settings = _tune_paper(history, settings, plan, cutoff or TUNING_CUTOFF, json)
     out.write_text(as_toml(settings), "utf-8")
     say(f"Wrote {out}. To use it: segue serve --config {shlex.quote(str(out))}")
 
 
 def _tune_paper(
-    history: "History", settings: "EngineSettings", plan: "Plan", json: bool
+    history: "History", settings: "EngineSettings", plan: "Plan", cutoff: int, json: bool
 ) -> "EngineSettings":
     from replay.tuning import tune
 
     with studying.stages() as progress:
-        tuning = tune(plan.corpus(history, settings, progress), plan, settings, progress)
+        tuning = tune(plan.corpus(history, settings, progress), plan, settings, cutoff, progress)
     if json:
         print_json(tuning)
         return tuning.settings
     print(
-        f"Mean of HR@20 and HR@100 on {tuning.validation_queries:,} validation queries:",
-        " → ".join(f"{value:.3f}" for value in tuning.objective),
+        f"HR@{cutoff} on {tuning.validation_queries:,} validation queries:",
+        " → ".join(f"{value:.3f}" for value in tuning.validation),
     )
     if tuning.changes:
         print_table(["Setting", "New value"], tuning.changes.items())

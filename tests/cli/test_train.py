@@ -6,7 +6,7 @@ import numpy as np
 from replay.progress import silent
 from replay.protocols import Plan
 from replay.signal_scores import SignalScores
-from replay.tuning import objective
+from replay.tuning import hit_rate
 from scoring.settings import EngineSettings
 from streamer.settings import load_settings
 from tests.support.histories import folds_of, listening, named, replayed, session, write
@@ -34,7 +34,7 @@ def test_paper_finds_the_signal_that_helps_and_writes_settings_that_replay_loads
     tuning = segue("train plays.jsonl --model paper --config bare.toml --json").json()
     before, after = tuning["test"]["models"].values()
     assert (before["hr@10"], after["hr@10"]) == (0, 1)
-    assert tuning["objective"][0] < tuning["objective"][1]
+    assert tuning["validation"][0] < tuning["validation"][1]
     assert not load_settings(Path("trained.toml")).engine.padding
     again = segue("replay plays.jsonl --model paper --config trained.toml --json").json()
     assert again["models"]["paper"]["mrr@20"] == after["mrr@20"]
@@ -50,13 +50,19 @@ def test_the_test_period_has_no_say_in_the_settings(segue):
     assert Path("a.toml").read_text() == Path("b.toml").read_text()
 
 
+def test_a_sliding_window_validates_on_earlier_windows_too(segue):
+    write(Path("plays.jsonl"), listening(7, users=2, sessions=20))
+    tuning = segue("train plays.jsonl --model paper --protocol sliding-window --json").json()
+    assert tuning["validation_queries"] > 2 * 4 >= tuning["test"]["queries"]
+
+
 def test_weighing_stored_signals_ranks_as_the_model_does():
     plays, settings = listening(6), EngineSettings()
     signals = SignalScores(Plan(), folds_of(plays), settings, silent)
     signals.fetch([settings])
     ranks = np.array([line["models"]["paper"]["rank"] for line in replayed(plays, ["paper"])[1]])
     assert np.mean(signals.ranks(settings) == ranks) > 0.9
-    assert objective(np.array([0, 20, 21, 101])) == (1 / 4 + 2 / 4) / 2
+    assert hit_rate(np.array([0, 20, 21, 101]), 20) == 1 / 4
 
 
 def test_training_never_overwrites_the_settings_that_it_starts_from(segue):
