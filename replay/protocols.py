@@ -27,8 +27,9 @@ def sliding_window(corpus: Corpus, random_seed: int) -> Iterator[Fold]:
     """Kamehkhosh et al. (2016), section 3.2: each fold tests one session further back."""
     sessions_to_come = pl.int_range(pl.len()).reverse().over("user")
     answers = (
-        corpus.sessions.filter("moves_on")
-        .filter(pl.col("session").is_last_distinct())
+        corpus.sessions.filter(
+            pl.col("session").is_last_distinct(), pl.col("row") > pl.col("start")
+        )
         .filter(pl.len().over("user") >= FOLDS + TRAINING_SESSIONS)
         .with_columns(back=sessions_to_come)
     )
@@ -66,7 +67,7 @@ PROTOCOLS = {
     "stream": Protocol(stream, "a session of two different tracks in its last 20%"),
     "sliding-window": Protocol(
         sliding_window,
-        f"a user with {FOLDS + TRAINING_SESSIONS} sessions of two different tracks",
+        f"a user with {FOLDS + TRAINING_SESSIONS} sessions of two or more tracks",
         "This protocol trains on other users' future. Serving bounds and padding are off.",
         lifts_bounds=True,
     ),

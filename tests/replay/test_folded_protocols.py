@@ -11,7 +11,7 @@ def numbers(fold, rows):
 
 def test_each_window_tests_one_session_further_back_and_learns_the_five_before():
     plays = [play for n in range(11) for play in session("ana", n, [10 * n, 10 * n + 1])]
-    too_short = session("ana", 11, [500, 500])
+    too_short = session("ana", 11, [500])
     too_few = [play for n in range(8) for play in session("ben", n, [600, 601])]
     folds = folds_of(plays + too_short + too_few, protocol="sliding-window")
     assert [numbers(fold, fold.queries) for fold in folds] == [[101], [91], [81], [71]]
