@@ -122,9 +122,8 @@ def main(
             values = [value for row in rows if (value := row[name]) is not None]
             print(f"  {name}: {fmean(values):.3f}" if values else f"  {name}: no tags")
         chance = (tag_cosine(a[0], b[1], vectors) for a, b in pairwise(loops))
-        print(
-            f"  tag similarity to another listener's seeds: {fmean([it for it in chance if it is not None] or [0]):.3f}"
-        )
+        mean = fmean([it for it in chance if it is not None] or [0])
+        print(f"  tag similarity to another listener's seeds: {mean:.3f}")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,9 @@ from topics.messages import Tagging, Track
 Details = tuple[str, str | None, str | None, str | None, str | None, str | None]
 Name = tuple[str, str]  # folded artist and title
 
+# What players write for a missing artist. Such tracks have nothing in common.
+_NO_ARTIST = {"", "[unknown]", "<unknown>", "unknown artist", "[unknown artist]", "various artists"}
+
 
 class _Description(NamedTuple):
     details: Details
@@ -233,7 +236,7 @@ class Catalogue:
         return _Description(
             (track_id, artist or None, title or None, album or None, uri or None, location),
             name,
-            self._artist(by) if by else NONE,
+            NONE if by in _NO_ARTIST else self._artist(by),
             _short_hash(by, song_of(name[1])) if name else _short_hash("", track_id),
             offered,
             declaration is not None,

@@ -6,8 +6,8 @@ from scoring.heap import leaders
 from scoring.hybrid.evidence import SEEDS, Evidence, artist_slot, forget_request, track_slot
 from scoring.hybrid.history import gather_from_history
 from scoring.hybrid.lanes import LANES, add_product, dot, load, spread, store
-from scoring.hybrid.names import FACT, TRACK
-from scoring.hybrid.neighbours import gather_from_neighbours
+from scoring.hybrid.names import CONTEXT, FACT, TRACK
+from scoring.hybrid.neighbours import USUAL, WIDE, gather_from_neighbours
 from scoring.hybrid.session import gather_from_session
 from scoring.query import Query, allowed
 from state.kernel import routine
@@ -15,6 +15,7 @@ from state.machine import prefetch
 from state.rows import Array
 from state.tables import Tables
 
+LEAST_HISTORY = 50
 LIKELY_ARTISTS = 10
 HITS = 90
 LEAST_HITS = 3
@@ -124,24 +125,29 @@ def _gather_hits(tables: Tables, query: Query, evidence: Evidence) -> None:
 
 
 @routine
-def shortlist(tables: Tables, query: Query, evidence: Evidence, size: int) -> Array:
-    """The slots of at most `size` allowed candidates."""
+def shortlist(tables: Tables, query: Query, evidence: Evidence) -> Array:
+    """The slots of the likeliest allowed candidates."""
     forget_request(evidence)
     seeds = query.seeds[0][-SEEDS:]
     if len(seeds) == 0:
         return evidence.shortlist[:0]
     gather_from_session(tables, evidence, seeds)
-    gather_from_history(tables, query, evidence, seeds)
-    gather_from_neighbours(tables, query, evidence, seeds)
+    history = gather_from_history(tables, query, evidence, seeds)
+    effort = WIDE if history < LEAST_HISTORY else USUAL
+    gather_from_neighbours(tables, query, evidence, seeds, effort)
     _sum_by_artist(evidence)
     _gather_hits(tables, query, evidence)
-    weights, priors = _per_unit(evidence, TRACK_PRIOR, TRACK_TOTALS), evidence.values
+    # Hits matter as far as the session stays with its artists.
+    prior, stays = TRACK_PRIOR.copy(), evidence.context[CONTEXT.stays_with_artist] / 8
+    prior[TRACK.hit] *= 0.1 + 1.5 * (1 + stays * (len(seeds) - 1)) / (len(seeds) + 1)
+    weights, priors = _per_unit(evidence, prior, TRACK_TOTALS), evidence.values
     for slot in range(1, evidence.used.candidates):
-        prior = dot(load(evidence.of_tracks, slot * LANES), weights)
-        priors[slot] = prior + SEED_PRIOR * (evidence.candidates[slot].back > 0)
+        priors[slot] = dot(load(evidence.of_tracks, slot * LANES), weights)
+        priors[slot] += SEED_PRIOR * (evidence.candidates[slot].back > 0)
     for slot in range(1, evidence.used.candidates if query.asked.picky else 0):
         priors[slot] *= allowed(tables, query, evidence.candidates[slot].track)
     priors[0] = 0
+    size = max(effort.shortlist, query.asked.wanted)
     chosen, kept = leaders(priors[: evidence.used.candidates], size, evidence.shortlist), 0
     for slot in chosen:
         prefetch(tables.tracks, evidence.candidates[slot].track)

@@ -8,7 +8,7 @@ from state.table import Column, Single, Table, record
 from state.tables import AUTOPLAYED, CHOSEN
 
 # More than the sources' bounds, added up, can bring.
-MOST_SLOTS = 4096
+MOST_SLOTS = 20_000
 SEEDS = 50
 AUTOPLAY_TRUST = AUTOPLAYED / CHOSEN
 

@@ -89,9 +89,9 @@ def _scales(evidence: Evidence, totals: int, lanes: int) -> object:
 
 
 @routine
-def describe(tables: Tables, query: Query, evidence: Evidence, size: int) -> Array:
+def describe(tables: Tables, query: Query, evidence: Evidence) -> Array:
     """Shortlist candidates, and return their features, one after another."""
-    slots, asked = shortlist(tables, query, evidence, size), query.asked
+    slots, asked = shortlist(tables, query, evidence), query.asked
     evidence.used.shortlisted = len(slots)
     features = np.zeros((len(slots) + -len(slots) % ROWS_AT_ONCE) * WIDTH, np.float32)
     if len(slots) == 0:

@@ -149,17 +149,19 @@ def _read_recent(evidence: Evidence, timeline: Array, keys: Array) -> None:
 
 
 @routine
-def gather_from_history(tables: Tables, query: Query, evidence: Evidence, seeds: Array) -> None:
+def gather_from_history(tables: Tables, query: Query, evidence: Evidence, seeds: Array) -> int:
+    """Returns how many reports the listener has from before this session."""
     asked = query.asked
     if asked.user == NONE:
-        return
+        return 0
     timeline, keys = tables.timeline[asked.user], tables.timeline_artists[asked.user]
     if asked.session != NONE and not asked.session_over:
         keys = keys[: first_at(timeline, tables.sessions[asked.session].start)]
     if len(keys) == 0:
-        return
+        return 0
     _read_recent(evidence, timeline, keys)
     _search(evidence, timeline, keys, seeds, tables.rules.session_gap)
     last = timeline[len(keys) - 1].time
     evidence.context[CONTEXT.history] = len(keys) / 100
     evidence.context[CONTEXT.history_age] = min(30, max(0, asked.at - last) / DAY) if last else 0
+    return len(keys)

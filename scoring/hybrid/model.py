@@ -11,8 +11,6 @@ from scoring.hybrid.weights import load_weights
 from scoring.model import Model
 from topics.requests import Request
 
-SHORTLIST = 144
-
 
 class Hybrid(Model):
     def __init__(self, context: Context) -> None:
@@ -23,8 +21,8 @@ class Hybrid(Model):
         context.keep_up(self.evidence)
 
     def propose(self, request: Request) -> None:
-        context, size = self.context, max(SHORTLIST, request.n or 0)
-        self._features = rank(context.tables, context.query, self.evidence, self.network, size)
+        context = self.context
+        self._features = rank(context.tables, context.query, self.evidence, self.network)
 
     def shortlisted(self) -> np.ndarray:
         """The tracks that the last request ranked."""

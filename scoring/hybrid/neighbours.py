@@ -1,6 +1,7 @@
 """Evidence from similar sessions: one pass serves kNN, co-occurrence and sequential rules."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +15,39 @@ from state.machine import prefetch
 from state.rows import Array, Record
 from state.tables import CHOSEN, Tables
 
-SEEDS_LOOKED_UP = 10
-SESSIONS_OF_LAST_SEED = 100
-SESSIONS_OF_SEED = 50
-NEIGHBOURS = 48
-BEFORE = 6
-AFTER = 12
+
+class Effort(NamedTuple):
+    seeds: int
+    half_weight: int  # a seed this far back counts half
+    sessions: int  # looked up for a seed, and twice as many for the last
+    neighbours: int
+    before: int  # listens read on each side of the anchor
+    after: int
+    long_session: int  # longer ones count less
+    shortlist: int
+
+
+USUAL = Effort(
+    seeds=10,
+    half_weight=2,
+    sessions=50,
+    neighbours=48,
+    before=6,
+    after=12,
+    long_session=50,
+    shortlist=144,
+)
+# For a listener with hardly any history, other people's sessions are all there is.
+WIDE = Effort(
+    seeds=20,
+    half_weight=8,
+    sessions=200,
+    neighbours=192,
+    before=24,
+    after=48,
+    long_session=12,
+    shortlist=288,
+)
 # Another listener counts with this many sessions: in full, by a third, a sixth and a tenth.
 SESSIONS_PER_OWNER = 4
 
@@ -28,15 +56,17 @@ CLOSENESS = (1 / np.arange(1, 65)).astype(np.float32)
 
 
 @routine
-def _match_seed(tables: Tables, query: Query, evidence: Evidence, track: int, back: int) -> None:
+def _match_seed(
+    tables: Tables, query: Query, evidence: Evidence, track: int, back: int, effort: Effort
+) -> None:
     """Add to the similarity of the newest sessions that hold a seed, more if it is late or rare."""
     user, postings, similarities = query.asked.user, tables.index[track], evidence.values
     listeners = 2 + tables.totals.users + tables.totals.playlists
     rarity = math.log2(2 * listeners) - 0.5 * math.log2(1 + tables.tracks[track].reach / CHOSEN)
-    weight = rarity / (1 + 0.5 * back) * (2 if back == 0 else 1)
+    weight = rarity / (1 + back / effort.half_weight) * (2 if back == 0 else 1)
+    room = effort.sessions * (1 if back else 2)
     # With few listeners, there would be too few sessions otherwise.
-    most = max(SESSIONS_PER_OWNER, NEIGHBOURS // listeners)
-    room = SESSIONS_OF_SEED if back else SESSIONS_OF_LAST_SEED
+    most = max(SESSIONS_PER_OWNER, USUAL.neighbours // listeners)
     for at in range(len(postings) - 1, -1, -1):
         posting = postings[at]
         slot = evidence.session_slots[posting.session]
@@ -60,13 +90,15 @@ def _match_seed(tables: Tables, query: Query, evidence: Evidence, track: int, ba
 
 
 @routine
-def _read_neighbour(evidence: Evidence, listens: Array, neighbour: Record, weight: float) -> None:
+def _read_neighbour(
+    evidence: Evidence, listens: Array, neighbour: Record, weight: float, effort: Effort
+) -> None:
     anchor, back = neighbour.position, neighbour.back
-    stop = min(len(listens), anchor + AFTER + 1)
+    stop = min(len(listens), anchor + effort.after + 1)
     similar = TRACK.own_knn if neighbour.own else TRACK.knn
     # The listener's own order comes from their timeline.
     trust = np.float32(0 if neighbour.own else neighbour.trust / (1 + back))
-    for place in range(max(0, anchor - BEFORE), stop):
+    for place in range(max(0, anchor - effort.before), stop):
         listen, distance = listens[place], place - anchor
         found = of_track(evidence, listen.track, listen.artist)
         vote = np.float32(listen.first * (AUTOPLAY_TRUST if listen.autoplay else 1))
@@ -92,15 +124,17 @@ def _read_neighbour(evidence: Evidence, listens: Array, neighbour: Record, weigh
 
 
 @routine
-def gather_from_neighbours(tables: Tables, query: Query, evidence: Evidence, seeds: Array) -> None:
+def gather_from_neighbours(
+    tables: Tables, query: Query, evidence: Evidence, seeds: Array, effort: Effort
+) -> None:
     begin_walk(query)
     looked_up = 0
     for back in range(len(seeds)):
         track = seeds[len(seeds) - 1 - back].track
         if track >= 0 and evidence.candidates[evidence.track_slots[track]].back == back + 1:
-            _match_seed(tables, query, evidence, track, back)
+            _match_seed(tables, query, evidence, track, back, effort)
             looked_up += 1
-            if looked_up == SEEDS_LOOKED_UP:
+            if looked_up == effort.seeds:
                 break
     neighbours = evidence.neighbours[1 : evidence.used.neighbours]
     standing = evidence.values[1 : evidence.used.neighbours]
@@ -108,16 +142,21 @@ def gather_from_neighbours(tables: Tables, query: Query, evidence: Evidence, see
     for at in range(len(neighbours)):
         best = max(best, standing[at])
         standing[at] *= 1 + neighbours[at].trust
-    chosen = leaders(standing, NEIGHBOURS, evidence.shortlist)
+    chosen = leaders(standing, effort.neighbours, evidence.shortlist)
     for at in chosen:
         prefetch(tables.listens.heads, neighbours[at].session)
     for at in chosen:
-        for offset in range(-BEFORE, AFTER + 1, 6):
+        for offset in range(-effort.before, effort.after + 1, 6):
             prefetch(tables.listens[neighbours[at].session], neighbours[at].position + offset)
     for at in chosen:
         neighbour, listens = neighbours[at], tables.listens[neighbours[at].session]
         similarity = standing[at] / ((1 + neighbour.trust) * best)
-        weight = neighbour.trust * similarity * similarity / math.sqrt(1 + len(listens) / 50)
-        _read_neighbour(evidence, listens, neighbour, weight)
+        weight = (
+            neighbour.trust
+            * similarity
+            * similarity
+            / math.sqrt(1 + len(listens) / effort.long_session)
+        )
+        _read_neighbour(evidence, listens, neighbour, weight, effort)
     evidence.context[CONTEXT.neighbours] = len(neighbours)
     evidence.context[CONTEXT.best_similarity] = best / 4

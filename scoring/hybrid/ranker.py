@@ -91,9 +91,9 @@ def _discount_skips(tables: Tables, query: Query, evidence: Evidence, chances: A
 
 
 @kernel
-def rank(tables: Tables, query: Query, evidence: Evidence, network: Network, size: int) -> Array:
+def rank(tables: Tables, query: Query, evidence: Evidence, network: Network) -> Array:
     """Propose the shortlist, each track with its chance of being next. Returns the features."""
-    features = describe(tables, query, evidence, size)
+    features = describe(tables, query, evidence)
     slots = evidence.shortlist[: evidence.used.shortlisted]
     logits = _logits(network, evidence.context, features)[: len(slots)]
     top, total, chances = np.float32(-math.inf), 0.0, np.empty(len(slots))

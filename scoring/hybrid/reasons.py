@@ -3,7 +3,7 @@
 import numpy as np
 
 from scoring.hybrid.features import ROWS_AT_ONCE, SHARE_SCALE
-from scoring.hybrid.names import FEATURES
+from scoring.hybrid.names import CONTEXT, FEATURES
 from scoring.hybrid.ranker import Network, logits_of
 
 MOST_REASONS = 3
@@ -31,6 +31,10 @@ REASONS = {
     "among its artist's best-known tracks": ("hit", "reach_in_artist reach"),
 }
 _TEXTS = list(REASONS)
+_TEXTS_AFTER_A_BREAK = [
+    text.replace("earlier in this session", "last time").replace("are playing", "played last time")
+    for text in _TEXTS
+]
 _NEEDED, _ALSO = (
     np.array([np.isin(FEATURES, names.split()) for names in group])
     for group in zip(*REASONS.values(), strict=True)
@@ -69,8 +73,9 @@ def reasons_for(network: Network, context: np.ndarray, features: np.ndarray) -> 
     best = np.argsort(-gains, axis=1, kind="stable")[:, :MOST_REASONS]
     worthy = np.take_along_axis(gains, best, 1) >= np.log(LEAST_GAIN)
     worthy[:, 0] = holds.any(1)
+    texts = _TEXTS_AFTER_A_BREAK if context[CONTEXT.session_over] else _TEXTS
     return [
-        [_TEXTS[reason] for reason, keep in zip(reasons, kept, strict=True) if keep]
+        [texts[reason] for reason, keep in zip(reasons, kept, strict=True) if keep]
         or ["by an artist that fits this session"]
         for reasons, kept in zip(best.tolist(), worthy.tolist(), strict=True)
     ]

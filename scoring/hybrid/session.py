@@ -2,7 +2,7 @@
 
 from scoring.hybrid.evidence import Evidence, facts_of, of_track, track_slot
 from scoring.hybrid.names import CONTEXT, FACT, TRACK
-from scoring.hybrid.neighbours import CLOSENESS, SEEDS_LOOKED_UP
+from scoring.hybrid.neighbours import CLOSENESS, USUAL
 from state.kernel import routine
 from state.machine import prefetch
 from state.rows import Array
@@ -42,7 +42,7 @@ def gather_from_session(tables: Tables, evidence: Evidence, seeds: Array) -> Non
     context[CONTEXT.seeds_known] = 8 * known / len(seeds)
     context[CONTEXT.seeds_repeated] = 8 * repeated / len(seeds)
     # These load while the timeline is read.
-    for seed in seeds[-SEEDS_LOOKED_UP:]:
+    for seed in seeds[-USUAL.seeds :]:
         if seed.track >= 0:
             for line in range(1, 33, 4):
                 prefetch(tables.index[seed.track], len(tables.index[seed.track]) - line)
