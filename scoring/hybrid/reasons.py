@@ -12,9 +12,9 @@ LEAST_GAIN = 1.25
 
 # Each reason: the features of which one must have a value, and others that go with them.
 REASONS = {
-    "you usually play this next": ("own_next", "own_next_in_order own_after own_aligned"),
+    "you usually play this next": ("own_next", "own_next_in_order own_after own_aligned own_knn"),
     "you play this along with these tracks": ("own_after own_before own_aligned own_knn", ""),
-    "often played next": ("next", "next_in_order after aligned"),
+    "often played next": ("next", "next_in_order after aligned knn"),
     "played in sessions like this one": ("knn after before aligned", ""),
     "you played it earlier in this session": ("in_session", "session_recency session_next"),
     "you have been playing it lately": ("own_recent", "play_recency"),
@@ -28,19 +28,22 @@ REASONS = {
         "artist_own_lately artist_own_follows artist_share_own_recent artist_share_own_knn",
     ),
     "by an artist often played with this music": ("artist_follows artist_share_knn", ""),
-    "among its artist's best-known tracks": ("hit", "reach_in_artist reach"),
+    "among its artist's best-known tracks": ("hit", "reach_in_artist"),
 }
 _TEXTS = list(REASONS)
 _TEXTS_AFTER_A_BREAK = [
     text.replace("earlier in this session", "last time").replace("are playing", "played last time")
     for text in _TEXTS
 ]
-_NEEDED, _ALSO = (
-    np.array([np.isin(FEATURES, names.split()) for names in group])
-    for group in zip(*REASONS.values(), strict=True)
-)
+_NEEDED = np.array([np.isin(FEATURES, needed.split()) for needed, _ in REASONS.values()])
+# A track's evidence is part of its artist's, so that goes too.
+_KINDS = [name.removeprefix("artist_share_") for name in FEATURES]
+_LOST = [
+    np.isin(FEATURES, names) | np.isin(_KINDS, names)
+    for names in (" ".join(groups).split() for groups in REASONS.values())
+]
 # Each reason's features left out, and last of all none.
-_KEPT = np.vstack([~(_NEEDED | _ALSO), np.ones(len(FEATURES), bool)]).astype(np.float32)
+_KEPT = 1 - np.array([*_LOST, np.zeros(len(FEATURES))], np.float32)
 # Of reasons that say much the same, only the first that holds is worth a word.
 _ALIKE = [
     [at for at, text in enumerate(_TEXTS) if text.startswith(openings)]
