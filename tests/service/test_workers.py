@@ -90,17 +90,21 @@ def test_a_backlog_clears(new_worker, broker, kafka):
     publish(broker, kafka, plays(20_000))
     worker = new_worker(broker=broker.address, kafka=kafka, request_expiry=4).start()
     heavy = {"recent": ["t1", "t2"], "n": 1000, "reply_to": f"{kafka.replies_topic}.nowhere"}
-    produce(broker, kafka.requests_topic, *[heavy] * 6000, linger_ms=1000)
 
-    # A stall in mid-batch: the batch's rest is told to try again, and newer requests expire.
-    worker.wait_for(lambda: worker.metric("segue_requests_total"))
-    worker.process.send_signal(signal.SIGSTOP)
-    produce(broker, kafka.requests_topic, *[{"id": "stale"}] * 1000)
-    time.sleep(4.1)
-    worker.process.send_signal(signal.SIGCONT)
-    worker.wait_for(lambda: worker.metric("segue_requests_expired_total") >= 1000)
-    assert worker.metric("segue_request_errors_total", code="overloaded") > 0
+    def stall_under_load():
+        """In mid-batch, the batch's rest is told to try again. Either way, newer ones expire."""
+        answered = worker.metric("segue_requests_total")
+        expired = worker.metric("segue_requests_expired_total")
+        produce(broker, kafka.requests_topic, *[heavy] * 6000, linger_ms=1000)
+        wait_for_more_requests(worker, answered)
+        worker.process.send_signal(signal.SIGSTOP)
+        produce(broker, kafka.requests_topic, *[{"id": "stale"}] * 1000)
+        time.sleep(4.1)
+        worker.process.send_signal(signal.SIGCONT)
+        worker.wait_for(lambda: worker.metric("segue_requests_expired_total") >= expired + 1000)
+        return worker.metric("segue_request_errors_total", code="overloaded")
 
+    worker.wait_for(stall_under_load, "a stall in mid-batch")
     produce(broker, kafka.requests_topic, {"id": "fresh"})
     [reply] = consume(broker, kafka.replies_topic, 1)
     assert reply["id"] == "fresh" and reply["tracks"]
