@@ -7,6 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.histories import listening, playlists, session, write
 from tests.support.logs import random_messages
+from tests.support.worker import environment
 
 PLAYS = listening(0)
 
@@ -117,3 +118,11 @@ def test_speed_feeds_a_running_worker(replay, new_worker):
     result = replay(f"plays.jsonl playlists.jsonl --speed 500000 --url {worker.url} --json")
     assert result.json() == {"plays": len(PLAYS)}
     assert (worker.stats()["plays"], worker.stats()["playlists"]) == (len(PLAYS), 12)
+
+
+def test_speed_feeds_a_topic(replay, new_worker, broker, kafka, monkeypatch):
+    worker = new_worker(broker=broker.address, kafka=kafka).start()
+    for name, value in environment(kafka).items():
+        monkeypatch.setenv(name, value)
+    assert replay(f"plays.jsonl --speed 500000 --broker {broker.address}").status == 0
+    worker.wait_for_plays(len(PLAYS))
