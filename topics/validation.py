@@ -32,6 +32,7 @@ _FACTS = {fact.__struct_config__.tag: fact for fact in get_args(Fact)}
 _decode_play = msgspec.json.Decoder(Play).decode
 _decode_request = msgspec.json.Decoder(Request).decode
 _encode = msgspec.json.Encoder().encode
+_BRACE, _BRACKET = b"{["
 _MILLISECOND_TIMES = 10**11
 # A ValueError is a lone surrogate, or a number too long to be spelled.
 _UNREADABLE = (msgspec.DecodeError, ValueError)
@@ -39,7 +40,8 @@ _UNREADABLE = (msgspec.DecodeError, ValueError)
 
 def decode_message(data: bytes, now: float) -> Message:
     """Check one message in JSON. `now` is the clock that refuses future plays."""
-    if len(data) > limits.MESSAGE_BYTES or data.count(b"{") + data.count(b"[") > limits.NESTING:
+    # Most plays are small and flat.
+    if len(data) > limits.MESSAGE_BYTES or _BRACKET in data or data.rfind(_BRACE) > 0:
         _check_size(data, InvalidMessage)
     try:
         play = _decode_play(data)
@@ -74,7 +76,11 @@ def check_request(value: object, now: float) -> Request:
 def _check_size(data: bytes, error: type[SegueError]) -> None:
     if len(data) > limits.MESSAGE_BYTES:
         raise error(f"{len(data):,} bytes is over the limit of {limits.MESSAGE_BYTES:,}")
-    if data.count(b"{") + data.count(b"[") <= limits.NESTING:
+    openings = data.count(_BRACE) + data.count(_BRACKET)
+    # An object that follows another in a list goes no deeper.
+    if openings <= limits.NESTING or (
+        openings - data.count(b"},{") - data.count(b"}, {") <= limits.NESTING
+    ):
         return
     text = np.frombuffer(data.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
     outside_strings = text[np.cumsum(text == ord('"')) % 2 == 0] | 0x20  # folds [] onto {}

@@ -120,7 +120,11 @@ async def recommend(call: Call) -> object:
         request = decode_request(call.body, time.time())
         if call.caller.user is not None:
             request.user = call.caller.own(request.user)
-        return await call.service.recommend(request)
+        reply = await call.service.recommend(request)
+        # Requests that came together are all scored before any is sent: the engine's data stay in
+        # the cache, and the caller's side wakes once.
+        await asyncio.sleep(0)
+        return reply
     except SegueError as error:
         return refusal(error, call.request.path, _id_in(call.body))
 
