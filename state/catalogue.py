@@ -86,17 +86,14 @@ class Catalogue:
     def intern(self, mentions: list[Mention]) -> list[int]:
         """The ids of mentions. Store their reports, and then `settle`."""
         ids: list[Any] = list(map(self.mention_ids.get, mentions))
-        if None in ids:
-            first, tracks = len(self.mentions), []
-            for at, mention in enumerate(mentions):
-                if ids[at] is None:
-                    ids[at] = self.mention_ids.setdefault(mention, len(self.mentions))
-                    if ids[at] == len(self.mentions):
-                        self.mentions.append(mention)
-                        tracks.append(track := self._track(track_id_of(*mention[:3])))
-                        if self._mentions_of[track] or self.details[track][0] in self.declarations:  # type: ignore[index]
-                            self._outdated.add(track)
-                        self._mentions_of[track] += (ids[at],)
+        if missing := ids.count(None):
+            first, at = len(self.mentions), 0
+            tracks: list[int] = []
+            for _ in range(missing):
+                at = ids.index(None, at)
+                ids[at] = self.mention_ids.setdefault(mentions[at], len(self.mentions))
+                if ids[at] == len(self.mentions):
+                    tracks.append(self._add_mention(mentions[at]))
             self._tables.extend("mentions", len(self.mentions))
             self._tables.mentions["track"][first:] = tracks
             # Knowing the artists now spares counting the plays twice.
@@ -149,6 +146,15 @@ class Catalogue:
     def artist_name(self, artist: int) -> str:
         """As its most heard track spells it."""
         return str(cast(Details, self.details[self.tracks_of(artist)[0]])[1])
+
+    def _add_mention(self, mention: Mention) -> int:
+        """Returns its track."""
+        track = self._track(track_id := track_id_of(*mention[:3]))
+        if self._mentions_of[track] or track_id in self.declarations:
+            self._outdated.add(track)
+        self._mentions_of[track] += (len(self.mentions),)
+        self.mentions.append(mention)
+        return track
 
     def _track(self, track_id: str) -> int:
         track = self.track_ids.setdefault(track_id, len(self.details))

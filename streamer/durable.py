@@ -122,14 +122,25 @@ class DurableEngine:
 
     def commit(self) -> None:
         """Make what was applied durable, atomically with its position."""
+        if self.write():
+            self.sync()
+
+    def write(self) -> bool:
+        """The quick half of `commit`, which survives `kill -9`. Returns whether it wrote."""
         with self._writing():
             moved = self._applied_position != self.position
-            if self._store is not None and (self._queue or moved):
-                self._store.append(
-                    self._queue, self._fed_by, msgpack.encode(self._applied_position)
-                )
+            store = self._store if self._queue or moved else None
+            if store is not None:
+                store.append(self._queue, self._fed_by, msgpack.encode(self._applied_position))
                 self._queue.clear()
             self.position = self._applied_position
+            return store is not None
+
+    def sync(self) -> None:
+        """The half that waits for the disk. Another thread may call it."""
+        with self._writing():
+            if self._store is not None:
+                self._store.sync()
 
     @property
     def checkpoint_age(self) -> float:
@@ -143,10 +154,11 @@ class DurableEngine:
         """Whether the folder still holds a forgotten user, until the next checkpoint."""
         return self._schedule.forgets > 0
 
-    def checkpoint_due(self) -> bool:
+    def checkpoint_due(self, behind: bool = False) -> bool:
         if self._store is None or self._read_only or self._job is not None:
             return False
-        return self._schedule.is_due(self._store.manifest.checkpoint.size, self.checkpoint_age)
+        size = self._store.manifest.checkpoint.size
+        return self._schedule.is_due(size, self.checkpoint_age, behind)
 
     def checkpoint(self) -> Steps:
         """Write the state in steps of about 1 ms. `apply` and `commit` may run between them."""
@@ -155,7 +167,7 @@ class DurableEngine:
 
     def _checkpoint_steps(self, store: Store) -> Steps:
         def snapshot() -> AbstractContextManager[Iterable[Block]]:
-            self.commit()
+            self.write()
             self._schedule.begin()
             return self.engine.snapshot()
 

@@ -74,11 +74,14 @@ class Database:
         self.families[family].put(key, value, self._unlogged)
 
     def write(self, entries: Iterable[tuple[str, bytes, bytes]]) -> None:
-        """Put (family, key, value) entries atomically and durably."""
+        """Put (family, key, value) entries atomically. They survive the process at once."""
         batch = WriteBatch(raw_mode=True)
         for family, key, value in entries:
             batch.put(key, value, self._root.get_column_family_handle(family))
         self._root.write(batch)
+
+    def sync(self) -> None:
+        """Make all writes so far survive a loss of power."""
         self._root.flush_wal(True)  # unlike a synced write, this releases the GIL
 
     def close(self) -> None:

@@ -9,6 +9,8 @@ from topics.messages import Forget
 _BATCH_BYTES = 2000
 _SMALLEST_TAIL = 8 << 20
 _TAIL_SHARE = 0.2
+# A worker that is far behind the log would soon have to write its checkpoint again.
+_SMALLEST_TAIL_BEHIND = 512 << 20
 _OLDEST_SECONDS = 3600
 # Resting four times as long as the last one took keeps checkpoints under a fifth of the time.
 _REST_RATIO = 4
@@ -27,14 +29,13 @@ class Schedule:
         # A forget of an unknown user counts too: it puts the name in the journal.
         self.forgets += sum(type(part) is Forget for part in batch)
 
-    def is_due(self, checkpoint_size: int, checkpoint_age: float) -> bool:
+    def is_due(self, checkpoint_size: int, checkpoint_age: float, behind: bool = False) -> bool:
         if not self.tail or time.monotonic() < self._rests_until:
             return False
-        return (
-            self.forgets > 0
-            or self.tail > max(_SMALLEST_TAIL, _TAIL_SHARE * checkpoint_size)
-            or checkpoint_age > _OLDEST_SECONDS
-        )
+        longest_tail = max(_SMALLEST_TAIL, _TAIL_SHARE * checkpoint_size)
+        if behind:
+            longest_tail = max(_SMALLEST_TAIL_BEHIND, checkpoint_size)
+        return self.forgets > 0 or self.tail > longest_tail or checkpoint_age > _OLDEST_SECONDS
 
     def begin(self) -> None:
         self._covered, self._began = (self.tail, self.forgets), time.monotonic()

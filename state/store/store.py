@@ -74,6 +74,7 @@ def create(folder: Path, manifest: Manifest, blocks: Iterable[Block] = ()) -> No
             checkpoint = yield from _write_tables(database, manifest.checkpoint, blocks, disk)
             whole = replace(manifest, checkpoint=checkpoint)
             database.write([(DEFAULT, _MANIFEST, msgpack.encode(whole))])
+            database.sync()
 
         finish(steps())
         (draft / _WITNESS).write_bytes(_key(manifest.batches))
@@ -147,7 +148,13 @@ class Store:
         entries = [(self._journal, _key(first + i), batch) for i, batch in enumerate(packed)]
         with explained(self.folder):
             self._write(entries, batches=first + len(packed), fed_by=fed_by, position=Raw(position))
-            os.pwrite(self._witness, _key(self.manifest.batches), 0)
+
+    def sync(self) -> None:
+        """Wait for the disk to hold what was appended. Another thread may call this."""
+        batches = self.manifest.batches
+        with explained(self.folder):
+            self._database.sync()
+            os.pwrite(self._witness, _key(batches), 0)
 
     def _write(self, entries: list[tuple[str, bytes, bytes]], **changes: object) -> None:
         manifest = replace(self.manifest, **changes)
@@ -171,6 +178,7 @@ class Store:
                 )
                 checkpoint = yield from _write_tables(database, begun, blocks, disk)
             self._write([], checkpoint=checkpoint, tables=tables)
+            yield from disk.run(self.sync)
         yield from self.tidy()
 
     def tidy(self) -> Steps:

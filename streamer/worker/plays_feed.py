@@ -12,7 +12,7 @@ from typing import Any
 from state.batch import Batch, batch_of
 from streamer.worker.log_reader import OLDEST, Fetched, LogReader, TopicChanged
 from streamer.worker.rejections import Rejections
-from streamer.worker.replica import Replica
+from streamer.worker.replica import FAR_BEHIND, Replica
 from streamer.worker.resuming import resume_at
 from topics.client_errors import Unavailable
 from topics.cluster import PLAYS_CONFIG, Cluster, Topic
@@ -30,8 +30,6 @@ _LOOKS_BEFORE_OUTAGE = 30
 _WATCH_SECONDS = 1
 # A fetch costs as much as a few requests. Among many requests, plays gather for this long.
 _GATHER_SECONDS = 0.003
-# A worker that finds this many records waiting after an outage hands its requests to the others.
-_FAR_BEHIND = 10_000
 
 
 class PlaysFeed:
@@ -117,7 +115,7 @@ class PlaysFeed:
         self._ends, self._accept_gap = reader.ends, False
         if self._outage_logged:
             log.info("Kafka is back")
-        if self.outage is not None and self.lag > _FAR_BEHIND:
+        if self.outage is not None and self.lag > FAR_BEHIND:
             log.info("Catching up on %s records of %s", f"{self.lag:,}", self._topic)
             self.caught_up.clear()
         self.outage, self._outage_logged, self._looks = None, False, 0

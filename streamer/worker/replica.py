@@ -18,6 +18,8 @@ log = logging.getLogger("segue")
 
 COMMIT_SECONDS = 0.08
 MOST_WAITING = 10_000
+# With this many records waiting, a worker puts catching up before anything else.
+FAR_BEHIND = 10_000
 _CHECKPOINT_POLL_SECONDS = 0.25
 
 
@@ -30,6 +32,7 @@ class Replica:
         self.pacer = Pacer()
         self._fail = fail
         self._commit_timer: asyncio.TimerHandle | None = None
+        self._syncing: set[asyncio.Task] = set()
         self._next_commit: asyncio.Future | None = None
         # By partition and in order: the offset awaited, a tie-breaker, and the future to wake.
         self._waiting: dict[int, list[tuple[int, int, asyncio.Future]]] = defaultdict(list)
@@ -63,26 +66,34 @@ class Replica:
         if self._commit_timer is not None:
             self._commit_timer.cancel()
         waiting, self._next_commit, self._commit_timer = self._next_commit, None, None
+        syncing = asyncio.create_task(self._write_and_sync(waiting))
+        self._syncing.add(syncing)
+        syncing.add_done_callback(self._syncing.discard)
+
+    async def _write_and_sync(self, waiting: asyncio.Future | None) -> None:
         stored = True
         try:
-            self.durable.commit()
+            self.durable.write()
+            # During a checkpoint the disk can take tens of milliseconds.
+            await asyncio.to_thread(self.durable.sync)
         except Exception as error:
             stored = False
             self._fail(error)
         if waiting is not None:
             waiting.set_result(stored)
 
-    async def keep_checkpointing(self) -> None:
+    async def keep_checkpointing(self, lag: Callable[[], int]) -> None:
         while True:
             await asyncio.sleep(_CHECKPOINT_POLL_SECONDS)
-            if self.durable.checkpoint_due():
+            if self.durable.checkpoint_due(behind=lag() > FAR_BEHIND):
                 log.debug("Checkpoint started")
                 await self.pacer.run(self.durable.checkpoint())
                 log.debug("Checkpoint written")
 
-    def stop_timers(self) -> None:
+    async def aclose(self) -> None:
         if self._commit_timer is not None:
             self._commit_timer.cancel()
+        await asyncio.gather(*self._syncing)
 
     def has_seen(self, offsets: Offsets) -> bool:
         seen = self.position.offsets

@@ -65,9 +65,9 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as exits:
-            exits.callback(self.replica.stop_timers)
+            exits.push_async_callback(self.replica.aclose)
             await exits.enter_async_context(self.app)
-            await exits.enter_async_context(self.task(self.replica.keep_checkpointing()))
+            await exits.enter_async_context(self.task(self.replica.keep_checkpointing(self._lag)))
             if self._kafka is not None:
                 await exits.enter_async_context(self._kafka.running())
             yield
@@ -208,11 +208,14 @@ class Service:
         """Prometheus's text format."""
         return self.meter.text()
 
+    def _lag(self) -> int:
+        return self._kafka.plays.lag if self._kafka else 0
+
     def _gauges(self) -> dict[str, float]:
         stats = self.stats()
         return {
             "ready": int(self.readiness() is None),
-            "lag": self._kafka.plays.lag if self._kafka else 0,
+            "lag": self._lag(),
             "checkpoint_age_seconds": self.replica.durable.checkpoint_age,
             **{name: getattr(stats, name) for name in ("plays", "users", "tracks", "sessions")},
         }
