@@ -109,18 +109,13 @@ class Context:
             return self._seed_codes(
                 [it if type(it) is Seed else Seed(track_id=it) for it in recent]
             )
-        # In one tight loop, the lookups wait for memory together.
-        tracks: list[Any] = list(map(self.state.catalogue.track_ids.get, names))
-        if (
-            None not in tracks
-            and not any(map(_skipped, recent))
-            and not any(map(_autoplay, recent))
-        ):
-            return np.array(tracks, np.int64)
+        tracks, missing = self.state.catalogue.track_lookup.find(names)
+        if not (missing or any(map(_skipped, recent)) or any(map(_autoplay, recent))):
+            return tracks
         codes = []
         unknown: dict[object, int] = {}
-        for seed, track in zip(recent, tracks, strict=True):
-            if track is None or seed.skipped or seed.autoplay:
+        for seed, track in zip(recent, tracks.tolist(), strict=True):
+            if track == NONE or seed.skipped or seed.autoplay:
                 codes += self._unusual_seed(seed, unknown)
             else:
                 codes.append(track)

@@ -10,6 +10,7 @@ from state import reports
 from state.batch import Mention, mention_of
 from state.hints import Hints
 from state.ingest import refresh_earliest, take_changed_mentions
+from state.lookup import Lookup
 from state.names import fold, named_id, song_of, stable_hash, track_id_of
 from state.tables import NONE, TRACK, Tables
 from state.tags import Tagsets, assign_tagsets
@@ -56,7 +57,8 @@ class Catalogue:
         self.declarations: dict[str, Track] = {}
         self.taggings: dict[str, Tagging] = {}
         # What `reindex` derives.
-        self.mention_ids: dict[Mention, int] = {}
+        self._mention_lookup = Lookup()
+        self.track_lookup = Lookup()  # as `track_ids`, for many at once
         self.track_ids: dict[str, int] = {}
         self.artist_ids: dict[str, int] = {}
         self.named: dict[Name, tuple[int, ...]] = {}
@@ -70,12 +72,14 @@ class Catalogue:
         self.version = 0
 
     def reindex(self) -> None:
-        self.mention_ids = {it: i for i, it in enumerate(self.mentions) if it is not None}
+        mentions = [i for i, it in enumerate(self.mentions) if it is not None]
+        self._mention_lookup.put(list(filter(None, self.mentions)), mentions)
         self.track_ids = {it[0]: i for i, it in enumerate(self.details) if it is not None}
+        self.track_lookup.put(list(self.track_ids), self.track_ids.values())
         self.artist_ids = {it: i for i, it in enumerate(self.artists) if it is not None}
         self._mentions_of = [()] * len(self.details)
         tracks = self._tables.mentions["track"].tolist()
-        for mention in self.mention_ids.values():
+        for mention in mentions:
             self._mentions_of[tracks[mention]] += (mention,)
         for track in self.track_ids.values():
             if name := self._name_of(track):
@@ -83,17 +87,15 @@ class Catalogue:
         self._new_mentions = len(self.mentions)
         self.hints.note(list(self.track_ids.values()), self.details)
 
-    def intern(self, mentions: list[Mention]) -> list[int]:
+    def intern(self, mentions: list[Mention]) -> np.ndarray:
         """The ids of mentions. Store their reports, and then `settle`."""
-        ids: list[Any] = list(map(self.mention_ids.get, mentions))
-        if missing := ids.count(None):
-            first, at = len(self.mentions), 0
-            tracks: list[int] = []
-            for _ in range(missing):
-                at = ids.index(None, at)
-                ids[at] = self.mention_ids.setdefault(mentions[at], len(self.mentions))
-                if ids[at] == len(self.mentions):
-                    tracks.append(self._add_mention(mentions[at]))
+        ids, missing = self._mention_lookup.find(mentions)
+        if missing:
+            first, places = len(self.mentions), np.flatnonzero(ids == NONE).tolist()
+            new: dict[Mention, int] = {}
+            ids[places] = [new.setdefault(mentions[at], first + len(new)) for at in places]
+            self._mention_lookup.put(list(new), new.values())
+            tracks = list(map(self._add_mention, new))
             self._tables.extend("mentions", len(self.mentions))
             self._tables.mentions["track"][first:] = tracks
             # Knowing the artists now spares counting the plays twice.
@@ -182,7 +184,7 @@ class Catalogue:
         about = self._tables.mentions[mention]
         track = int(about["track"])
         if about["reports"] == 0:
-            del self.mention_ids[cast(Mention, self.mentions[mention])]
+            self._mention_lookup.put([self.mentions[mention]], [NONE])
             self.mentions[mention] = None
             self._mentions_of[track] = tuple(it for it in self._mentions_of[track] if it != mention)
             about["earliest"] = about["stale"] = 0
@@ -296,6 +298,7 @@ class Catalogue:
         tables, first = self._tables, self._tables.length("tracks")
         tables.extend("tracks", len(self.details))
         added = cast(list[Details], self.details[first:])
+        self.track_lookup.put([details[0] for details in added], range(first, len(self.details)))
         tables.tracks["tiebreak"][first:] = [stable_hash(details[0]) for details in added]
         tables.tracks["artist"][first:] = tables.track_tagset[first:] = NONE
 
@@ -306,6 +309,7 @@ class Catalogue:
             track_id = cast(Details, self.details[track])[0]
             if not self._mentions_of[track] and track_id not in self.declarations:
                 del self.track_ids[track_id]
+                self.track_lookup.put([track_id], [NONE])
                 self.details[track] = None
                 self._outdated.discard(track)
                 assign_tagsets(tables, np.array([track]), np.array([NONE]))

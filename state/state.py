@@ -59,7 +59,7 @@ class State:
             return Applied()
         rows, totals = plays.rows.copy(), self.tables.totals
         rows["user"] = np.array(self.people.intern(plays.users))[rows["user"]]
-        rows["mention"] = np.array(self.catalogue.intern(plays.mentions))[rows["mention"]]
+        rows["mention"] = self.catalogue.intern(plays.mentions)[rows["mention"]]
         if plays.sources:
             ids = map(self.people.intern_source, plays.sources)
             rows["source"] = np.array([*ids, ABSENT])[rows["source"]]
@@ -89,7 +89,7 @@ class State:
         """A playlist's entries are reports at time 0, under its label. An empty one is deleted."""
         people, name = self.people, str(playlist.id)
         label, old_owner = playlist_label(name), people.playlist_owners.get(name)
-        mentions = self.catalogue.intern(list(map(mention_of, playlist.tracks)))
+        mentions = self.catalogue.intern(list(map(mention_of, playlist.tracks))).tolist()
         if old_owner is not None:
             stored = self.tables.row("reports", old_owner)
             unchanged = stored["mention"][stored["label"] == label].tolist() == mentions

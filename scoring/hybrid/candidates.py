@@ -13,7 +13,8 @@ from scoring.query import Query, allowed
 from state.kernel import routine
 from state.machine import prefetch
 from state.rows import Array
-from state.tables import Tables
+from state.tables import NONE, Tables
+from state.tallies import home_of
 
 LEAST_HISTORY = 50
 LIKELY_ARTISTS = 10
@@ -150,8 +151,12 @@ def shortlist(tables: Tables, query: Query, evidence: Evidence) -> Array:
     size = max(effort.shortlist, query.asked.wanted)
     chosen, kept = leaders(priors[: evidence.used.candidates], size, evidence.shortlist), 0
     for slot in chosen:
-        prefetch(tables.tracks, evidence.candidates[slot].track)
-        prefetch(query.banned, evidence.candidates[slot].track)
+        track = evidence.candidates[slot].track
+        prefetch(tables.tracks, track)
+        prefetch(query.banned, track)
+        if query.asked.user != NONE:  # for the features
+            tallies = tables.user_tracks[query.asked.user]
+            prefetch(tallies, home_of(tallies, track))
     for slot in chosen:
         chosen[kept] = slot
         kept += allowed(tables, query, evidence.candidates[slot].track)

@@ -104,7 +104,6 @@ def describe(tables: Tables, query: Query, evidence: Evidence) -> Array:
             artists = tables.user_artists[asked.user]
     for slot in slots:
         candidate = evidence.candidates[slot]
-        prefetch(tracks, home_of(tracks, candidate.track))
         if candidate.artist_slot:
             prefetch(artists, home_of(artists, candidate.artist))
             prefetch(tables.hits[candidate.artist], 0)

@@ -41,4 +41,5 @@ class Pacer:
     async def run(self, steps: Iterator[None]) -> None:
         """Do work that is not urgent, leaving most of the time to requests if there are any."""
         for _ in steps:
-            await asyncio.sleep(0.004 if self.busy else 0)
+            # A step sets off several times its own work in RocksDB's threads.
+            await asyncio.sleep(0.025 if self.crowded else 0.004 if self.busy else 0)
