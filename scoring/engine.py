@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
+import numpy as np
+
 from scoring.browse import Browser
 from scoring.context import Context
 from scoring.fallbacks import pad
@@ -143,8 +145,8 @@ class Engine:
     def digest(self) -> str:
         return digest(self.state)
 
-    def snapshot(self) -> Snapshot:
-        return Snapshot(self.state)
+    def snapshot(self, room: np.ndarray | None = None) -> Snapshot:
+        return Snapshot(self.state, room)
 
     def export(self) -> Iterator[Batch]:
         return export(self.state)

@@ -1,6 +1,6 @@
 """The state at one moment, as blocks of bytes, while plays go on changing it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from itertools import groupby, islice
 from operator import attrgetter
 from typing import Any, Self
@@ -20,6 +20,7 @@ from topics.messages import PlayingNow, Tagging, Track
 Block = tuple[str, bytes]
 
 BLOCK_BYTES = 256 * 1024
+_ALIGNMENT = 64
 _NAMES_IN_BLOCK = 2000
 # The Python part of the state: where each list or dict is, and the type of its items.
 _NAMES: dict[str, Any] = {
@@ -44,21 +45,37 @@ class _Header(msgspec.Struct):
     lengths: dict[str, int]
 
 
+def room_for(state: State) -> Generator[None, None, np.ndarray]:
+    """Memory for a snapshot's columns, touched in steps: a first touch costs more than a copy."""
+    tables = state.tables
+    size = sum(
+        tables.length(it.per) * it.dtype.itemsize + _ALIGNMENT for it in tables.fields.values()
+    )
+    room = np.empty(size + size // 64, np.uint8)
+    for start in range(0, len(room), BLOCK_BYTES):
+        room[start : start + BLOCK_BYTES] = 0
+        yield
+    return room
+
+
 class Snapshot:
     """Columns are copied at once. A row is copied only when a play is about to change it."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, room: np.ndarray | None = None) -> None:
         self._state, tables = state, state.tables
         self._header = _Header(state.settings, {kind: tables.length(kind) for kind in tables.kinds})
         self._names = {name: attrgetter(name)(state).copy() for name in _NAMES}
         self._arrays: dict[str, np.ndarray] = {}
         for name, field in tables.fields.items():
             array = tables.buffers[name][: tables.length(field.per)]
+            if room is None or len(room) < array.nbytes:
+                room = np.empty(array.nbytes, np.uint8)
+            copy, room = room[: array.nbytes], room[array.nbytes + -array.nbytes % _ALIGNMENT :]
             if isinstance(field, Rows):
-                self._arrays[name] = np.empty(len(array), HEAD)
-                rows.share(array, self._arrays[name])
+                rows.share(array, copy := copy.view(HEAD))
             else:
-                self._arrays[name] = array.view(np.uint8).copy()
+                copy[:] = array.view(np.uint8)
+            self._arrays[name] = copy
 
     def __enter__(self) -> Self:
         return self

@@ -11,6 +11,7 @@ from scoring.engine import Applied, Engine
 from scoring.settings import EngineSettings
 from state.batch import Batch, pack, unpack
 from state.errors import SettingsChanged
+from state.snapshot import room_for
 from state.store.backup import write_backup
 from state.store.errors import StoreError, WrongFeed
 from state.store.manifest import Block, Checkpoint, Feed, Manifest
@@ -166,10 +167,12 @@ class DurableEngine:
             yield from self._in_turn(self._checkpoint_steps(self._store))
 
     def _checkpoint_steps(self, store: Store) -> Steps:
+        room = yield from room_for(self.engine.state)
+
         def snapshot() -> AbstractContextManager[Iterable[Block]]:
             self.write()
             self._schedule.begin()
-            return self.engine.snapshot()
+            return self.engine.snapshot(room)
 
         with self._writing():
             yield from store.checkpoint(snapshot, self.engine.settings.tables)

@@ -31,7 +31,7 @@ class Pacer:
     @property
     def slice_size(self) -> int:
         """How many plays to apply at once."""
-        return 250 if self.busy else 4000
+        return 250 if self.busy else 2000
 
     async def give_way(self) -> None:
         """Let requests that have arrived go ahead, without ever leaving the processor idle."""
