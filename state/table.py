@@ -203,6 +203,8 @@ def _table_field(context: Any, builder: Any, table: TableType, slots: Any, name:
         return builder.bitcast(slots, context.get_value_type(table.counts))
     kind, *places = table.layout[name]
     address, length = (builder.load(builder.gep(slots, [cgutils.intp_t(at)])) for at in places)
+    # Only Python moves an array, so a loop need not load its address again after each store.
+    address.set_metadata("invariant.load", builder.module.add_metadata([]))
     if isinstance(kind, types.Record):
         return builder.inttoptr(address, context.get_value_type(kind))
     if isinstance(kind, types.Array):
