@@ -25,7 +25,7 @@ _MANIFEST = b"manifest"
 # The count of committed batches, kept outside RocksDB. A write-ahead log that was cut short or
 # deleted looks like an older healthy store, and this file is what tells them apart.
 _WITNESS = "SEGUE-BATCHES"
-_FLUSH_BYTES = 4 << 20
+_FLUSH_BYTES = 2 << 20
 
 
 def _key(number: int) -> bytes:

@@ -29,7 +29,7 @@ _LOOK_AGAIN_SECONDS = 0.1
 _LOOKS_BEFORE_OUTAGE = 30
 _WATCH_SECONDS = 1
 # A fetch costs as much as a few requests. Among many requests, plays gather for this long.
-_GATHER_SECONDS = 0.003
+_GATHER_SECONDS = 0.001
 
 
 class PlaysFeed:
