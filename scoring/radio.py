@@ -173,13 +173,14 @@ def _arrange(
         else:
             best, best_gap, best_weight = NONE, 0.0, -1.0
             for place in range(len(pool)):
-                about, gap = tables.tracks[pool[place]], ARTIST_GAP + 1.0
                 weight = weights[place] if place < len(weights) else 0.0
+                if taken[place] or (best_gap > ARTIST_GAP and weight <= best_weight):
+                    continue
+                about, gap = tables.tracks[pool[place]], ARTIST_GAP + 1.0
                 if about.artist != NONE and last.places[about.artist]:
                     gap = min(gap, step - value_of(last, about.artist))
                     weight /= 1 + value_of(turns, about.artist)
-                better = gap > best_gap or (gap == best_gap and weight > best_weight)
-                if better and not taken[place]:
+                if gap > best_gap or (gap == best_gap and weight > best_weight):
                     taken[place] = not _is_new_song(songs, about.song, False)
                     if not taken[place]:
                         best, best_gap, best_weight = place, gap, weight

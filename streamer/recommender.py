@@ -112,7 +112,9 @@ class Recommender:
         files = [paths] if isinstance(paths, str | PathLike) else list(paths)
         history = read_history(files, options, time.time())
         with self._lock:
-            summary = import_history(history, self._store, IMPORT_BATCH)
+            # Each batch looks its names up again, so a large log goes in larger ones.
+            size = max(IMPORT_BATCH, len(history.plays) // 20)
+            summary = import_history(history, self._store, size)
             self._checkpoint_if_due()
         return summary
 
