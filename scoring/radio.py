@@ -156,6 +156,22 @@ def _is_new_song(songs: Array, song: int, remember: bool) -> bool:
     return new
 
 
+@routine
+def _next_place(
+    tables: Tables, pool: Array, weights: Array, last_turn: Array, songs: Array, step: int
+) -> int:
+    """The heaviest new song among those with the longest gap, up to the gap that is wanted."""
+    best, best_gap, best_weight = NONE, 0, -1.0
+    for place in range(len(pool)):
+        weight, gap = weights[place], min(ARTIST_GAP + 1, step - last_turn[place])
+        if ((gap > best_gap) | ((gap == best_gap) & (weight > best_weight))) & (weight >= 0):
+            if _is_new_song(songs, tables.tracks[pool[place]].song, False):
+                best, best_gap, best_weight = place, gap, weight
+            else:
+                weights[place] = -1
+    return best
+
+
 @kernel
 def _arrange(
     tables: Tables, query: Query, weights: Array, played: Array, n: int, turns: Sums, last: Sums
@@ -166,30 +182,23 @@ def _arrange(
     """
     pool, songs = query.tracks[: query.asked.found], np.zeros(2 * (len(played) + n) + 1, np.int64)
     queue, size, crowded = np.empty(n, np.int64), 0, False
-    taken = np.zeros(len(pool), np.bool_)
+    # For each place: its artist, its weight by now (-1 once taken), and its artist's last turn.
+    artists, current = np.empty(len(pool), np.int32), np.zeros(len(pool))
+    last_turn = np.full(len(pool), -ARTIST_GAP, np.int32)
+    for place in range(len(pool)):
+        artists[place] = tables.tracks[pool[place]].artist
+        current[place] = weights[place] if place < len(weights) else 0.0
     for step in range(1, len(played) + n + 1):
         if step <= len(played):
             track, artist = played[step - 1].track, played[step - 1].artist
         else:
-            best, best_gap, best_weight = NONE, 0.0, -1.0
-            for place in range(len(pool)):
-                weight = weights[place] if place < len(weights) else 0.0
-                if taken[place] or (best_gap > ARTIST_GAP and weight <= best_weight):
-                    continue
-                about, gap = tables.tracks[pool[place]], ARTIST_GAP + 1.0
-                if about.artist != NONE and last.places[about.artist]:
-                    gap = min(gap, step - value_of(last, about.artist))
-                    weight /= 1 + value_of(turns, about.artist)
-                if gap > best_gap or (gap == best_gap and weight > best_weight):
-                    taken[place] = not _is_new_song(songs, about.song, False)
-                    if not taken[place]:
-                        best, best_gap, best_weight = place, gap, weight
+            best = _next_place(tables, pool, current, last_turn, songs, step)
             if best == NONE:
                 break
-            crowded |= best_gap <= ARTIST_GAP
-            queue[size], taken[best], query.scores[best] = best, True, best_weight
+            crowded |= step - last_turn[best] <= ARTIST_GAP
+            queue[size], query.scores[best], current[best] = best, current[best], -1
             size += 1
-            track, artist = pool[best], tables.tracks[pool[best]].artist
+            track, artist = pool[best], artists[best]
         if track >= 0:
             _is_new_song(songs, tables.tracks[track].song, True)
         if artist != NONE:
@@ -197,6 +206,11 @@ def _arrange(
             since = step - value_of(last, artist)
             add(turns, artist, 1 + value_of(turns, artist) * (0.98**since - 1))
             add(last, artist, since)
+            for place in range(len(pool)):
+                if artists[place] == artist:
+                    last_turn[place] = step
+                    if current[place] > 0:
+                        current[place] = weights[place] / (1 + value_of(turns, artist))
     clear(turns)
     clear(last)
     return queue[:size], crowded

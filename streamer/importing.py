@@ -10,6 +10,8 @@ from topics.stats import Applied
 
 Progress = Callable[[int, int], None]
 
+_LEAST_BATCH = 500_000
+
 
 class ImportSummary(Struct, kw_only=True):
     """Through Kafka, only the workers can tell new plays from old, and those counts are None."""
@@ -30,7 +32,7 @@ class ImportSummary(Struct, kw_only=True):
 def import_history(
     history: History,
     send: Callable[[Batch], Applied | None],
-    batch_size: int,
+    batch_size: int | None = None,
     progress: Progress | None = None,
 ) -> ImportSummary:
     summary = ImportSummary(
@@ -39,6 +41,8 @@ def import_history(
         left_out=history.left_out,
         notes=history.notes,
     )
+    # Each batch looks its names up again, so a large log goes in larger ones.
+    batch_size = batch_size or max(_LEAST_BATCH, len(history.plays) // 20)
     done = 0
     for batch in history.batches(batch_size):
         if (counts := send(batch)) is not None:

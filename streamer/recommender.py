@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 
 StrPath = str | PathLike[str]
 
-IMPORT_BATCH = 500_000
-
 
 class Recommender:
     """A recommender in memory or, given a folder, one that keeps its state there.
@@ -112,9 +110,7 @@ class Recommender:
         files = [paths] if isinstance(paths, str | PathLike) else list(paths)
         history = read_history(files, options, time.time())
         with self._lock:
-            # Each batch looks its names up again, so a large log goes in larger ones.
-            size = max(IMPORT_BATCH, len(history.plays) // 20)
-            summary = import_history(history, self._store, size)
+            summary = import_history(history, self._store)
             self._checkpoint_if_due()
         return summary
 

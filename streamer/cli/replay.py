@@ -120,9 +120,10 @@ def _through_kafka(settings: "Settings") -> "OpenTarget":
 
 def _feed(history: "History", target: "Target", speed: float) -> int:
     from replay.pacing import paced
+    from streamer.importing import import_history
 
-    for batch in replace(history, plays=history.plays.take(slice(0))).batches(target.batch_size):
-        target.send(batch)
+    facts = replace(history, plays=history.plays.take(slice(0)))
+    import_history(facts, target.send, target.batch_size)
     sent = 0
     with progress_bar("Feeding") as progress:
         for plays in paced(history.plays, speed):

@@ -12,14 +12,14 @@ from state.store.steps import finish
 from streamer.cli.targets import Access
 from streamer.cli.targets.interface import Replica
 from streamer.durable import DurableEngine
-from streamer.recommender import IMPORT_BATCH, exported
+from streamer.recommender import exported
 from streamer.settings import Settings
 from topics.requests import Recommendation, Reply, Request
 from topics.stats import Applied, Stats
 
 
 class Folder(Replica):
-    batch_size = IMPORT_BATCH
+    batch_size = None
 
     def __init__(self, settings: Settings, access: Access) -> None:
         if access != "create":
