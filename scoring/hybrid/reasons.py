@@ -54,18 +54,19 @@ _ALIKE = [
         "by an artist",
     )
 ]
-# These claim more than a trace: a good share of the evidence, or half the top hit's reach.
-_LEAST = {
-    "you usually play this next": ("own_next", SHARE_SCALE / 5),
-    "often played next": ("next", SHARE_SCALE / 10),
-    "among its artist's best-known tracks": ("reach_in_artist", 8),
-}
+# These claim more than a trace: a good share of the evidence, or of a hit's several listeners.
+_LEAST = [
+    ("you usually play this next", "own_next", SHARE_SCALE / 5),
+    ("often played next", "next", SHARE_SCALE / 10),
+    ("among its artist's best-known tracks", "reach_in_artist", 8),
+    ("among its artist's best-known tracks", "reach", 3),
+]
 
 
 def reasons_for(network: Network, context: np.ndarray, features: np.ndarray) -> list[list[str]]:
     """For each row of features: score it again without each reason's, and compare."""
     holds = (features > 0) @ _NEEDED.T
-    for text, (feature, least) in _LEAST.items():
+    for text, feature, least in _LEAST:
         holds[:, _TEXTS.index(text)] &= features[:, FEATURES.index(feature)] >= np.log2(1 + least)
     for alike in _ALIKE:
         holds[:, alike] &= holds[:, alike].cumsum(1) == 1
