@@ -3,9 +3,7 @@
 import csv
 import gzip
 import io
-import os
 import re
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from itertools import islice
@@ -13,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from state.store.disk import whole_file
 from topics.errors import SegueError
 from topics.messages import Message
 from topics.requests import Recommendation
@@ -61,25 +60,20 @@ def json_lines(messages: Iterable[Message]) -> Iterator[bytes]:
         yield encode(block)
 
 
-def write_export(path: Path, blocks: Iterable[bytes]) -> int:
+def write_export(path: Path, blocks: Iterable[bytes], replace: bool = True) -> int:
     """Write JSON Lines, gzipped if the name ends in `.gz`, and return how many.
 
     The file appears whole or not at all, and only its owner may read it.
     """
-    lines = 0
+    lines, packed = 0, path.suffix.lower() == ".gz"
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".segue-") as folder:
-            partial = Path(folder, path.name)
-            partial.touch(0o600)
-            with partial.open("wb") as file:
-                packed = path.suffix.lower() == ".gz"
-                with gzip.open(file, "wb", compresslevel=3) if packed else nullcontext(file) as out:
-                    for block in blocks:
-                        out.write(block)
-                        lines += block.count(b"\n")
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
+        with (
+            whole_file(path, replace=replace) as file,
+            gzip.open(file, "wb", compresslevel=3) if packed else nullcontext(file) as out,
+        ):
+            for block in blocks:
+                out.write(block)
+                lines += block.count(b"\n")
     except OSError as problem:
         raise SegueError(f"cannot write {path}: {problem.strerror or problem}") from None
     return lines

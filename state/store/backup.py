@@ -1,17 +1,16 @@
 """A backup is one zip file: the engine's snapshot, and a manifest with its place in the log."""
 
-import os
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from msgspec import DecodeError, msgpack
 from msgspec.structs import replace
 
+from state.store.disk import sync, whole_file
 from state.store.errors import StoreError, explained
-from state.store.folder import FORMAT, check_format, locked, sync
+from state.store.folder import FORMAT, check_format, locked
 from state.store.manifest import Block, Manifest
 from state.store.steps import Background, Steps
 from state.store.store import create
@@ -19,28 +18,19 @@ from state.store.store import create
 
 def write_backup(path: Path, manifest: Manifest, blocks: Iterable[Block]) -> Steps:
     """The file appears whole or not at all, readable by its owner alone."""
-    with explained(path):
-        if os.path.lexists(path):
-            raise StoreError(f"{path} already exists. Name a new file for the backup")
-        with (
-            tempfile.TemporaryDirectory(prefix=".segue-", dir=path.parent) as scratch,
-            closing(ZipFile(draft := Path(scratch, "backup"), "w")) as archive,
-            Background() as disk,
-        ):
-            draft.chmod(0o600)
-            archive.writestr("format", str(FORMAT))
-            count = 0
-            for count, (name, block) in enumerate(blocks, 1):
-                archive.writestr(f"{count}/{name}", block)
-                if count % 32 == 0:  # a large backlog of writes would slow the journal's syncs
-                    yield from disk.start(lambda: sync(draft))
-                yield
-            checkpoint = replace(manifest.checkpoint, blocks=count)
-            archive.writestr("manifest", msgpack.encode(replace(manifest, checkpoint=checkpoint)))
-            yield from disk.run(archive.close)
-            yield from disk.run(lambda: sync(draft))
-            draft.rename(path)
-            yield from disk.run(lambda: sync(path.parent))
+    with explained(path), _new(path), ExitStack() as unfinished, Background() as disk:
+        file = unfinished.enter_context(whole_file(path, replace=False))
+        archive = unfinished.enter_context(ZipFile(file, "w"))
+        archive.writestr("format", str(FORMAT))
+        count = 0
+        for count, (name, block) in enumerate(blocks, 1):
+            archive.writestr(f"{count}/{name}", block)
+            if count % 32 == 0:  # a large backlog of writes would slow the journal's syncs
+                yield from disk.start(lambda: sync(file.fileno()))
+            yield
+        checkpoint = replace(manifest.checkpoint, blocks=count)
+        archive.writestr("manifest", msgpack.encode(replace(manifest, checkpoint=checkpoint)))
+        yield from disk.run(unfinished.close)
 
 
 def restore_backup(path: Path, folder: Path) -> Manifest:
@@ -54,6 +44,14 @@ def restore_backup(path: Path, folder: Path) -> Manifest:
         with locked(folder):
             create(folder, manifest, ((n.partition("/")[2], archive.read(n)) for n in names))
     return manifest
+
+
+@contextmanager
+def _new(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileExistsError:
+        raise StoreError(f"{path} already exists. Name a new file for the backup") from None
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """RocksDB's column families, and the few ways in which the store reads and writes them."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from rocksdict import (
     AccessType,
@@ -14,6 +15,8 @@ from rocksdict import (
     WriteBatch,
     WriteOptions,
 )
+
+from state.store.disk import fsync_stops_at_cache, sync
 
 DEFAULT = "default"
 COMPRESSION = DBCompressionType.lz4()
@@ -46,8 +49,19 @@ def _options(family: str = DEFAULT) -> Options:
     return options
 
 
+@contextmanager
+def view_of(path: Path) -> Iterator[Path]:
+    """Links to a database's files, for a reader: rocksdict rewrites its own file at every open."""
+    with TemporaryDirectory(prefix="segue-links-") as view:
+        for file in path.absolute().iterdir():
+            if file.name != "rocksdict-config.json":
+                Path(view, file.name).symlink_to(file)
+        yield Path(view)
+
+
 class Database:
     def __init__(self, path: Path, *, create: bool = False, read_only: bool = False) -> None:
+        self._path = path.absolute()
         options = _options()
         options.create_if_missing(create)
         names = [] if create else Rdict.list_cf(str(path), options)
@@ -83,6 +97,17 @@ class Database:
     def sync(self) -> None:
         """Make all writes so far survive a loss of power."""
         self._root.flush_wal(True)  # unlike a synced write, this releases the GIL
+        self._empty_drive_cache()
+
+    def flush(self, family: str) -> None:
+        """Make a family's unlogged writes survive a loss of power."""
+        self.families[family].flush()
+        self._empty_drive_cache()
+
+    def _empty_drive_cache(self) -> None:
+        # rocksdict builds RocksDB without HAVE_FULLFSYNC. One full sync covers all earlier fsyncs.
+        if fsync_stops_at_cache():
+            sync(self._path)
 
     def close(self) -> None:
         while self.families:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from state.store.disk import sync
 from state.store.errors import Damaged, FolderInUse, NotAStore, WrongFormat
 
 # Raise it with any change to the manifest, to packed batches or to the engine's snapshot.
@@ -21,11 +22,20 @@ def holds_store(folder: Path) -> bool:
     return (folder / _DATABASE).is_dir()
 
 
-def require_store(folder: Path) -> None:
-    if not holds_store(folder):
-        raise NotAStore(
-            f"there is no store in {folder}. Name one with --data, or make one with `segue import`"
-        )
+def require_store(folder: Path, writing: bool = False) -> None:
+    if holds_store(folder):
+        return
+    if (folder / _DRAFT).exists():
+        if not writing:
+            raise NotAStore(
+                f"there is no store in {folder}, but an unfinished restore has a copy of its"
+                f" backup in {folder / _DRAFT}. Restore again, or delete that"
+            )
+        with locked(folder):
+            pass  # which removes it
+    raise NotAStore(
+        f"there is no store in {folder}. Name one with --data, or make one with `segue import`"
+    )
 
 
 def check_format(found: int, where: Path) -> None:
@@ -38,15 +48,6 @@ def check_format(found: int, where: Path) -> None:
             f"{where} has format {found}, older than this Segue's {FORMAT}."
             " Export it with the Segue that wrote it, and import that file"
         )
-
-
-def sync(path: Path) -> None:
-    """Make a file's content, or a folder's names, survive a loss of power."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager
@@ -64,6 +65,9 @@ def locked(folder: Path, shared: bool = False) -> Iterator[None]:
                 f"{folder} is in use by a worker, a command or a Recommender."
                 " Stop it or wait for it, or use another folder"
             ) from None
+        if not shared:
+            # A killed restore leaves listeners' data here, where no `forget` would reach it.
+            shutil.rmtree(folder / _DRAFT, ignore_errors=True)
         yield
     finally:
         os.close(descriptor)
@@ -93,7 +97,6 @@ def drafting(folder: Path) -> Iterator[Path]:
     if holds_store(folder):
         raise NotAStore(f"{folder} already holds a store. Move it aside, or name a new folder")
     draft = folder / _DRAFT
-    shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(mode=0o700)
     try:
         (draft / _FORMAT_FILE).write_text(f"{FORMAT}\n")

@@ -9,13 +9,14 @@ import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 from msgspec import DecodeError, Raw, msgpack
 from msgspec.structs import replace
 
 from state.settings import TableSettings
-from state.store.database import DEFAULT, Database
+from state.store.database import DEFAULT, Database, view_of
 from state.store.errors import Damaged, explained
 from state.store.folder import database_in, drafting, holds_store, locked, require_store
 from state.store.manifest import Block, Checkpoint, Feed, Manifest
@@ -45,7 +46,7 @@ def _write_tables(
 ) -> Generator[None, None, Checkpoint]:
     """Keys are numbers, since RocksDB copies keys into files that outlive a generation."""
     family = _family("tables", checkpoint.generation)
-    flush = database.families[family].flush
+    flush = partial(database.flush, family)
     count = size = flushed = 0
     for name, block in blocks:
         database.put_unlogged(family, _key(2 * count), name.encode())
@@ -87,7 +88,7 @@ class Store:
         self.folder = folder
         with explained(folder), ExitStack() as stack:
             if tables is None:
-                require_store(folder)
+                require_store(folder, writing=not read_only)
             stack.enter_context(locked(folder, shared=read_only))
             if tables is not None and not holds_store(folder):
                 empty = Checkpoint(written_at=time.time())
@@ -98,6 +99,8 @@ class Store:
             except FileNotFoundError:
                 raise Damaged(folder, f"{_WITNESS} is missing") from None
             stack.callback(os.close, self._witness)
+            if read_only:
+                path = stack.enter_context(view_of(path))
             self._database = stack.enter_context(closing(Database(path, read_only=read_only)))
             self.manifest = self._read_manifest()
             self._journal = self._journals()[-1]
@@ -195,7 +198,7 @@ class Store:
                 database.drop(family)
             # The write-ahead log keeps dropped batches until every family in it is flushed.
             for family in needed:
-                yield from disk.run(database.families[family].flush)
+                yield from disk.run(partial(database.flush, family))
 
     def close(self) -> None:
         self._resources.close()
