@@ -165,7 +165,7 @@ class Service:
             position = LogPosition(offsets={0: self.replica.position.offsets.get(0, 0) + 1})
         applied = self.replica.apply(batch, position)
         self.meter.applied(applied)
-        self.meter.hit_rates.observe(batch)
+        self.meter.hit_rates.observe(self.engine.state, batch)
         return applied
 
     async def recommend(self, request: Request, arrived: float | None = None) -> Reply:
@@ -185,9 +185,8 @@ class Service:
             self.meter.errors[problem.code] += 1
             raise
         model = request.model or "hybrid"
-        if request.user is not None and reply.tracks and request.id != _PAGE_TRIAL:
-            at: Any = request.at or 0
-            self.meter.hit_rates.served(str(request.user), model, at, reply.tracks)
+        if request.user is not None and request.id != _PAGE_TRIAL:
+            self.meter.hit_rates.served(self.engine.state, request, model, reply.tracks)
         self.meter.answered(model, time.perf_counter() - (arrived or now))
         return reply
 

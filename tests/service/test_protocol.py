@@ -209,7 +209,8 @@ async def test_metrics_count_what_happened(client, worker):
     worker.ok("/v1/recommendations", {"user": "critic", "model": "knn"})
     hit = play("fan", listed[3]["track_id"])
     await client.recommend(after=await client.publish([hit, hit, play("critic", "unlisted")]))
-    assert [now - then for now, then in zip(read(), before, strict=True)] == [2, 2, 1, 1]
+    # The hit rate's two counters wait until a play can no longer be corrected.
+    assert [now - then for now, then in zip(read(), before, strict=True)] == [2, 0, 0, 1]
     assert worker.metric("segue_hit_rate", model="knn") == 0.5
     for name in ["segue_request_latency_seconds_count", "segue_checkpoint_age_seconds"]:
         assert worker.metric(name) > 0

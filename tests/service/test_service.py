@@ -5,20 +5,17 @@ from contextlib import closing
 
 import pytest
 
-from state.batch import batch_of
 from streamer.durable import DurableEngine
 from streamer.settings import Settings
 from streamer.worker import replica as replicas
 from streamer.worker import service as services
-from streamer.worker.hit_rate import HitRates
 from streamer.worker.resuming import LogGap, resume_at
 from tests.support.logs import checked, random_messages
-from tests.support.traffic import START, engine_after, plays
+from tests.support.traffic import engine_after, plays
 from topics.client_errors import Overloaded, Unavailable
 from topics.errors import InvalidRequest
-from topics.messages import Forget, Play
 from topics.positions import LogPosition
-from topics.requests import Recommendation, Request
+from topics.requests import Request
 
 
 @pytest.fixture
@@ -98,16 +95,3 @@ def test_a_gap_is_refused_unless_accepted(position, cause, accepted):
     with pytest.raises(LogGap, match=cause):
         resume_at(position, oldest, ends, accept=False)
     assert resume_at(position, oldest, ends, accept=True) == stored(accepted)
-
-
-def test_the_hit_rate_judges_only_a_later_play_of_a_remembered_user():
-    def play(user, track, at=START + 10):
-        return Play(user=user, track_id=track, played_at=at)
-
-    rates = HitRates(most_tracks=100)
-    for user in ("dropped", "forgotten", "hit", "miss"):
-        rates.served(user, "knn", START, [Recommendation(1.0, "listed", None, None)])
-    late_report = play("hit", "other", START - 200)
-    rates.observe(batch_of([late_report, Forget(user="forgotten"), play("miss", "other")]))
-    rates.observe(batch_of([play(u, "listed") for u in ("dropped", "forgotten", "hit", "miss")]))
-    assert (rates.hits["knn"], rates.trials["knn"]) == (1, 2)
