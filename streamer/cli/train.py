@@ -1,4 +1,6 @@
+import os
 import shlex
+import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -46,13 +48,16 @@ def train(
     day_first: options.DayFirst = None,
 ) -> None:
     """Fit a model to a history, and write settings for --config."""
-    from replay.configuration import as_toml
+    from replay.configuration import write_settings
     from replay.protocols import Plan
-    from streamer.settings import load_settings
+    from streamer.settings import CONFIG_VARIABLE, load_settings
 
     if model == "hybrid" and (protocol or queries or cutoff):
         raise SegueError("--protocol, --queries and --cutoff are for --model paper")
+    config = config or (Path(named) if (named := os.environ.get(CONFIG_VARIABLE)) else None)
     settings = load_settings(config).engine
+    # The file's own values, without the environment's secrets.
+    given = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
     weights = out.parent / f"{out.stem}-ranker.json" if model == "hybrid" else None
     studying.check_outputs([*files, *(tags or ()), *filter(None, [config])], out, weights)
     history = studying.read(files, tags, until, user, timezone, columns, day_first)
@@ -62,7 +67,7 @@ def train(
         chosen = protocol or studying.usual_protocol(history)
         plan = Plan(protocol=chosen, queries=queries or TUNING_QUERIES, random_seed=random_seed)
         settings = _tune_paper(history, settings, plan, cutoff or TUNING_CUTOFF, json)
-    out.write_text(as_toml(settings), "utf-8")
+    write_settings(out, given, settings)
     say(f"Wrote {out}. To use it: segue serve --config {shlex.quote(str(out))}")
 
 

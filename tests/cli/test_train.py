@@ -2,6 +2,7 @@ import random
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from replay.progress import silent
 from replay.protocols import Plan
@@ -69,3 +70,40 @@ def test_training_never_overwrites_the_settings_that_it_starts_from(segue):
     Path("trained.toml").write_text(FORGETFUL)
     assert "cannot write" in segue("train history.csv --config trained.toml").refusal()
     assert Path("trained.toml").read_text() == FORGETFUL
+
+
+SERVING = """\
+broker = "kafka.invalid:9093"
+data = "stores/main"
+tokens = "~/tokens.json"
+
+[kafka]
+group = "radio"
+tls_ca_file = "certs/ca.pem"
+sasl_username = "segue"
+"""
+TRAIN = "train plays.jsonl --model paper --queries 10"
+
+
+def test_the_written_file_serves_as_the_given_one_and_takes_no_secret(segue, monkeypatch):
+    write(Path("plays.jsonl"), listening(4, sessions=15))
+    Path("given.toml").write_text(SERVING + "[engine]\npadding = false\n")
+    Path("elsewhere").mkdir()
+    monkeypatch.setenv("SEGUE_KAFKA_SASL_PASSWORD", "from-the-environment")
+    assert segue(f"{TRAIN} --config given.toml --out elsewhere/out.toml").status == 0
+    given, written = (load_settings(Path(it)) for it in ("given.toml", "elsewhere/out.toml"))
+    assert replace(written, engine=given.engine) == given
+    assert not written.engine.padding
+    assert "from-the-environment" not in Path("elsewhere/out.toml").read_text()
+    assert Path("elsewhere/out.toml").stat().st_mode == Path("given.toml").stat().st_mode
+
+
+def test_a_password_stays_private_in_settings_that_a_variable_names(segue, monkeypatch):
+    write(Path("plays.jsonl"), listening(4, sessions=15))
+    Path("given.toml").write_text(SERVING + 'sasl_password = "from-the-file"\n')
+    Path("trained.toml").touch(0o644)
+    monkeypatch.setenv("SEGUE_CONFIG", "given.toml")
+    assert "cannot write" in segue(f"{TRAIN} --out given.toml").refusal()
+    assert segue(TRAIN).status == 0
+    assert load_settings(Path("trained.toml")).kafka.sasl_password == "from-the-file"
+    assert Path("trained.toml").stat().st_mode & 0o777 == 0o600
