@@ -55,7 +55,7 @@ def whole_file(path: Path, *, replace: bool, mode: int = 0o600) -> Iterator[Bina
     new = os.O_WRONLY | os.O_CREAT | os.O_EXCL
     descriptor = os.open(draft, new, mode) if unnamed is None else unnamed
     try:
-        with open(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             with suppress(OSError):  # where nothing can be locked, no draft is removed either
                 fcntl.flock(file, fcntl.LOCK_EX)
             yield file

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import signal
 import time
 from contextlib import closing
@@ -114,12 +115,11 @@ def test_only_a_file_is_replaced_and_a_link_to_it_stays(tmp_path):
 
 
 def leave_a_killed_restore(folder):
-    """Moves a draft away part-way, since RocksDB's threads do not survive a fork."""
+    """Copies a draft part-way, since RocksDB's threads do not survive a fork."""
 
     def blocks():
         yield "a", LINES
-        folder.mkdir(exist_ok=True)
-        (source / "rocksdb.new").rename(folder / "rocksdb.new")
+        shutil.copytree(source / "rocksdb.new", folder / "rocksdb.new")
         raise InterruptedError
 
     source = folder.with_name("source")
