@@ -4,6 +4,7 @@ This runs before anything is installed, so it uses the standard library alone.
 """
 
 import fcntl
+import platform
 import re
 import shutil
 import subprocess
@@ -16,8 +17,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 
-if sys.version_info < (3, 11):  # noqa: UP036
-    sys.exit(f"Segue needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+if not (3, 11) <= sys.version_info[:2] <= (3, 14):
+    sys.exit(f"Segue needs Python 3.11 to 3.14, and this is {platform.python_version()}.")
+if sys.platform == "darwin" and platform.machine() != "arm64":
+    sys.exit("On a Mac, Segue needs Apple silicon and an arm64 Python: numba has no other build.")
 
 
 def require_java() -> str:
