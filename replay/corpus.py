@@ -64,7 +64,7 @@ class Corpus:
         # What is playing now would tell of the log's end.
         facts: list[Fact] = [fact for fact in history.facts if not isinstance(fact, PlayingNow)]
         latest = {fact.id: fact for fact in facts if isinstance(fact, Playlist)}
-        self._playlists = [latest[name] for name in latest if name in state.people.playlist_owners]
+        self._playlists = [latest[name] for name in latest if name in state.people.playlists]
         self._plays = history.plays
         self.is_timed = len(self._plays) > 0 and not (prefers_playlists and self._playlists)
         if self.is_timed:

@@ -1,14 +1,17 @@
 """Looking up tracks and listeners, for people rather than for scores."""
 
 import heapq
-from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from state.names import fold
+from state import reports
+from state.kernel import kernel
+from state.names import fold, track_id_of
+from state.rows import Array
 from state.state import State
-from state.tables import LISTEN, NONE, UNTIMED
+from state.tables import LISTEN, NONE, UNTIMED, Tables
+from state.tallies import has_played
 from topics.requests import Recommendation
 from topics.stats import Profile
 
@@ -16,18 +19,51 @@ _TOP_ARTISTS = 10
 _RECENT = 10
 
 
+@kernel
+def _visible(tables: Tables, user: int, tracks: Array) -> Array:
+    visible = np.empty(len(tracks), np.bool_)
+    for at, track in enumerate(tracks):
+        about, audience = tables.tracks[track], tables.audience[track]
+        public = about.declared or audience.playlists > 0 or audience.listeners > 1
+        visible[at] = (public and not about.private) or has_played(tables, user, track)
+    return visible
+
+
+@kernel
+def _last_heard(tables: Tables, user: int, count: int) -> Array:
+    timeline, tracks = tables.timeline[user], np.empty(count, np.int32)
+    for place in range(len(timeline) - 1, -1, -1):
+        if timeline[place].counted_as == LISTEN or timeline[place].counted_as == UNTIMED:
+            count -= 1
+            tracks[count] = timeline[place].track
+            if count == 0:
+                break
+    return tracks[count:]
+
+
 class Browser:
     def __init__(self, state: State) -> None:
         self._state = state
 
-    def find(self, artist: str, title: str | None) -> list[str]:
+    def visible(self, tracks: np.ndarray, viewer: str | None) -> np.ndarray:
+        """Those of the tracks that a listener may find: none that would give one person away."""
+        if viewer is None:
+            return tracks
+        return tracks[
+            _visible(self._state.tables, self._state.people.ids.get(viewer, NONE), tracks)
+        ]
+
+    def find(
+        self, artist: str, title: str | None, n: int, viewer: str | None
+    ) -> list[Recommendation]:
         catalogue = self._state.catalogue
         if title is not None:
-            tracks = list(catalogue.named.get((fold(artist), fold(title)), ()))
+            tracks = catalogue.named[track_id_of(None, artist, title)]
         else:
             known = catalogue.artist_ids.get(fold(artist))
             tracks = [] if known is None else catalogue.tracks_of(known)
-        return [self.track(track).track_id for track in tracks]
+        visible = self.visible(np.array(tracks, np.int64), viewer)
+        return [self.track(track, 1.0) for track in visible[:n].tolist()]
 
     def listeners(self, prefix: str, n: int) -> list[str]:
         people, stored = self._state.people, self._state.tables.timeline["size"]
@@ -39,23 +75,42 @@ class Browser:
         tables, user = self._state.tables, self._state.people.ids.get(name)
         if user is None:
             return None
+        heard = _last_heard(tables, user, _RECENT)
+        recent = [self.track(track) for track in heard.tolist()]
+        self.add_own_uris(name, heard, recent)
+        return Profile(name, int(tables.users["plays"][user]), self._top_artists(user), recent)
+
+    def _top_artists(self, user: int) -> list[tuple[str, int]]:
+        """Each is spelled as in their track that the user plays most."""
+        tables, catalogue = self._state.tables, self._state.catalogue
         tallies = tables.row("user_tracks", user)
-        tallies = tallies[tallies["plays"] > 0]
-        plays: Counter[int] = Counter()
-        artists = tables.tracks["artist"][tallies["key"] - 1]
-        for artist, count in zip(artists.tolist(), tallies["plays"].tolist(), strict=True):
-            plays[artist] += count
-        del plays[NONE]
-        names = self._state.catalogue.artists
-        top = heapq.nsmallest(_TOP_ARTISTS, plays, key=lambda it: (-plays[it], names[it]))
-        timeline = tables.row("timeline", user)
-        heard = timeline["track"][np.isin(timeline["counted_as"], (LISTEN, UNTIMED))]
-        return Profile(
-            name,
-            int(tables.users["plays"][user]),
-            [(self._state.catalogue.artist_name(artist), plays[artist]) for artist in top],
-            [self.track(track) for track in heard[-_RECENT:].tolist()],
-        )
+        played = np.flatnonzero(tallies["plays"])
+        tracks, counts = tallies["key"][played] - 1, tallies["plays"][played]
+        artists = tables.tracks["artist"][tracks]
+        plays = np.bincount(artists - NONE, counts, minlength=1)[1:]
+        known = np.flatnonzero(plays)
+        least = np.sort(plays[known])[-_TOP_ARTISTS:][:1]
+        leaders = known[plays[known] >= least].tolist()
+        top = []
+        for artist in heapq.nsmallest(
+            _TOP_ARTISTS, leaders, key=lambda it: (-plays[it], catalogue.artists[it])
+        ):
+            theirs = np.flatnonzero(artists == artist)
+            order = np.lexsort((tables.tracks["tiebreak"][tracks[theirs]], counts[theirs]))
+            top.append((str(self.track(tracks[theirs[order[-1]]]).artist), int(plays[artist])))
+        return top
+
+    def add_own_uris(self, name: str, tracks: np.ndarray, listed: list[Recommendation]) -> None:
+        """A uri that a listener's token sent is in no list but theirs."""
+        tables, mentions = self._state.tables, self._state.catalogue.spellings.mentions
+        user = self._state.people.ids.get(name)
+        if user is None or all(it.uri for it in listed):
+            return
+        for it, mention in zip(
+            listed, reports.last_mentions(tables, user, tracks).tolist(), strict=True
+        ):
+            spelled: Any = mention != NONE and mentions[mention]
+            it.uri = it.uri or (spelled and spelled[4]) or None
 
     def track(self, track: int, score: float = 0.0) -> Recommendation:
         details: Any = self._state.catalogue.details[track]

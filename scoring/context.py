@@ -10,7 +10,7 @@ import numpy as np
 from scoring.query import ARTIST_SHIFT, AUTOPLAY, SKIPPED, STAND_IN, Query, open_query
 from scoring.settings import EngineSettings
 from scoring.sums import Sums
-from state.names import fold, named_id
+from state.names import fold, track_id_of
 from state.rows import free
 from state.state import State
 from state.table import Table
@@ -22,6 +22,7 @@ from topics.requests import Request, Seed
 
 # A seed artist is stood in for by this many of its hits.
 HITS_FOR_ARTIST = 3
+_MOST_NAMESAKES = 1000
 _GROWING_KINDS = {"tracks", "artists", "sessions", "users"}
 _track_id, _skipped, _autoplay = map(attrgetter, ("track_id", "skipped", "autoplay"))
 _NO_SEEDS = np.zeros(0, np.int64)
@@ -96,8 +97,8 @@ class Context:
             if name.track_id is None:
                 if not (name.artist and name.title):
                     return ()
-                folded = fold(name.artist), fold(name.title)
-                return catalogue.named.get(folded) or self.tracks_named(named_id(*folded))
+                by_name = track_id_of(None, name.artist, name.title)
+                return catalogue.named[by_name] or self.tracks_named(by_name)
             name = name.track_id
         track = catalogue.track_ids.get(str(name))
         return () if track is None else (track,)
@@ -124,11 +125,8 @@ class Context:
     def _unusual_seed(self, seed: Seed, unknown: dict[object, int]) -> list[int]:
         flags = SKIPPED * bool(seed.skipped) | AUTOPLAY * bool(seed.autoplay)
         tracks = self.tracks_named(seed)
-        if len(tracks) > 1:
-            about = self.tables.tracks
-            tracks = [max(tracks, key=lambda it: (about["reach"][it], about["tiebreak"][it]))]
         if tracks:
-            return [tracks[0] | flags]
+            return [(tracks[0] if len(tracks) == 1 else self._best_known(tracks)) | flags]
         artist = self._artist_of(seed, "recent")
         if seed.skipped:
             return []
@@ -138,6 +136,21 @@ class Context:
         key = (seed.artist, seed.title) if seed.track_id is None else str(seed.track_id)
         track = NONE - 1 - unknown.setdefault(key, len(unknown))
         return [track & 0xFFFFFFFF | flags | (artist + 1) << ARTIST_SHIFT]
+
+    def _best_known(self, namesakes: Sequence[int]) -> int:
+        """The most heard. What a listener's token made up does not stand for another track."""
+        about, made_up = self.tables.tracks, self.state.catalogue.from_listeners
+
+        def standing(track: int) -> tuple[Any, ...]:
+            reach, trusted = about["reach"][track], track not in made_up
+            return (
+                not about["private"][track],
+                trusted and reach > 0,
+                reach,
+                about["tiebreak"][track],
+            )
+
+        return max(namesakes[:_MOST_NAMESAKES], key=standing)
 
     def _artist_of(self, name: TrackName, field: str) -> int:
         if name.artist:

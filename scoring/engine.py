@@ -20,11 +20,12 @@ from state.batch import Batch, batch_of
 from state.digest import digest
 from state.errors import SettingsChanged
 from state.export import export
-from state.ingest import refresh_earliest
-from state.snapshot import Block, Snapshot
-from state.state import State
+from state.snapshot import Block, Snapshot, contents_of
+from state.stamps import OLDEST, Arrival
+from state.state import AT_ONCE, State
+from state.steps import Job, finish
 from topics.errors import InvalidRequest
-from topics.messages import Forget, Play, Track
+from topics.messages import Forget, Play, Playlist, Track, TrackName
 from topics.requests import Recommendation, Reply, Request
 from topics.stats import Applied, Profile, Stats
 
@@ -40,9 +41,11 @@ class Engine:
 
     def __init__(self, settings: EngineSettings = _DEFAULTS, state: State | None = None) -> None:
         self.state = state or State(settings.tables)
-        self._browser, self._searcher = Browser(self.state), Searcher(self.state)
+        self._browser = Browser(self.state)
+        self._searcher = Searcher(self.state, self._browser)
         self.context = Context(self.state, settings)
         self._tracks, self._scores = self.context.query.tracks.data, self.context.query.scores.data
+        self._totals = self.state.tables.totals
         self.settings = settings
 
     @property
@@ -73,15 +76,22 @@ class Engine:
     @classmethod
     def rebuild(cls, settings: EngineSettings, blocks: Iterable[Block]) -> Self:
         """Derive every table again from the facts in a snapshot."""
-        engine = cls(settings)
-        for batch in export(snapshot.restore(blocks)):
-            engine.apply(batch)
-        return engine
+        return cls(settings, snapshot.restore(blocks).rebuilt(settings.tables))
 
-    def apply(self, batch: Batch) -> Applied:
-        applied = self.state.apply(batch)
-        self.context.grow()
-        return applied
+    def apply(self, batch: Batch, arrival: Arrival = OLDEST) -> Applied:
+        return finish(self.applying(batch, arrival, AT_ONCE))
+
+    def applying(self, batch: Batch, arrival: Arrival, step: int) -> Job[Applied]:
+        """As `State.applying`."""
+        job = self.state.applying(batch, arrival, step)
+        while True:
+            try:
+                next(job)
+            except StopIteration as end:
+                return end.value
+            finally:
+                self.context.grow()
+            yield
 
     def recommend(self, request: Request) -> Reply:
         context, wanted = self.context, request.n or DEFAULT_LENGTH
@@ -98,6 +108,8 @@ class Engine:
             Recommendation(score, *details[track])
             for track, score in zip(self._tracks[:found], self._scores[:found], strict=False)
         ]
+        if self._totals["sent_by_token"] and request.user is not None:
+            self._browser.add_own_uris(str(request.user), context.query.tracks[:found], tracks)
         if request.explain:
             for track, why in zip(tracks, reasons, strict=True):
                 track.reasons = why
@@ -134,8 +146,9 @@ class Engine:
         for model in MODELS:
             for mode in ("next", "radio"):
                 engine.recommend(Request(user="a", model=model, mode=mode, explain=True))
+        engine.apply([Playlist(id="list", user="b", tracks=[TrackName(track_id="0")])])
+        engine.profile("a"), engine.find("0", viewer="a"), list(engine.export())
         engine.apply([Forget(user="b")])
-        refresh_earliest(engine.state.tables)
         with engine.snapshot() as blocks:
             snapshot.restore(blocks)
 
@@ -143,7 +156,7 @@ class Engine:
         return self.state.stats()
 
     def digest(self) -> str:
-        return digest(self.state)
+        return finish(digest(contents_of(self.state)))
 
     def snapshot(self, room: np.ndarray | None = None) -> Snapshot:
         return Snapshot(self.state, room)
@@ -152,12 +165,18 @@ class Engine:
         return export(self.state)
 
     def search(self, text: str, n: int = 10) -> list[Recommendation]:
-        """Near matches by name. Unlike the rest, another thread may call this."""
-        return self._searcher.search(text, n)
+        """Near matches by name."""
+        return finish(self.searching(text, n))
 
-    def find(self, artist: str, title: str | None = None) -> list[str]:
-        """The ids of the tracks of that name or, with no title, of that artist."""
-        return self._browser.find(artist, title)
+    def searching(self, text: str, n: int, viewer: str | None = None) -> Job[list[Recommendation]]:
+        """A listener as `viewer` finds no undeclared track that just one other has played."""
+        return self._searcher.search(text, n, viewer)
+
+    def find(
+        self, artist: str, title: str | None = None, n: int = 1000, viewer: str | None = None
+    ) -> list[Recommendation]:
+        """The tracks of that name or, with no title, of that artist."""
+        return self._browser.find(artist, title, n, viewer)
 
     def listeners(self, prefix: str = "", n: int = 50) -> list[str]:
         return self._browser.listeners(prefix, n)

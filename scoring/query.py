@@ -9,7 +9,7 @@ from state.rows import Array, resize
 from state.sessions import first_span_after
 from state.table import Column, Rows, Single, Table, record
 from state.tables import LISTED, LISTEN, NONE, SKIP, UNTIMED, Tables
-from state.tallies import place_of
+from state.tallies import has_played, place_of
 
 # With no open session, this many plays from the end of the last one stand in for it.
 LAST_SESSION_END = 10
@@ -182,9 +182,9 @@ def allowed(tables: Tables, query: Query, track: int) -> bool:
     if asked.bans_artists and about.artist != NONE:  # noqa: SIM102
         if query.banned_artists[about.artist] == asked.number:
             return False
-    if asked.discover and asked.user != NONE and len(tables.user_tracks[asked.user]):
-        tally = tables.user_tracks[asked.user][place_of(tables.user_tracks[asked.user], track)]
-        return tally.plays == 0 and tally.skips == 0
+    if asked.discover or about.private:
+        played = has_played(tables, asked.user, track)
+        return not (asked.discover and played) and (played or not about.private)
     return True
 
 

@@ -24,7 +24,8 @@ PLAY_ROW = np.dtype(
         ("mention", "i4"),
         ("session", "i4"),
         ("source", "i4"),
-        # These three may be ABSENT.
+        # These four may be ABSENT.
+        ("listener_sent_us", "i8"),
         ("ms_played", "i4"),
         ("duration_ms", "i4"),
         ("skipped", "i1"),
@@ -32,7 +33,7 @@ PLAY_ROW = np.dtype(
     ]
 )
 _LISTS = {"user": "users", "mention": "mentions", "session": "sessions", "source": "sources"}
-_OPTIONAL = ("session", "source", "ms_played", "duration_ms", "skipped")
+_OPTIONAL = ("session", "source", "ms_played", "duration_ms", "skipped", "listener_sent_us")
 _optional_fields = attrgetter(*_OPTIONAL, "autoplay")
 _NONE_GIVEN = (None,) * (len(_OPTIONAL) + 1)
 _BLANK_ROW = np.array([tuple(ABSENT * (n in _OPTIONAL) for n in PLAY_ROW.names or ())], PLAY_ROW)
@@ -98,7 +99,8 @@ class Plays(Struct):
         return Plays(rows, **lists)
 
     def messages(self) -> Iterator[Play]:
-        for at, user, mention, session, source, ms, duration, skipped, auto in self.rows.tolist():
+        for row in self.rows.tolist():
+            at, user, mention, session, source, sent, ms, duration, skipped, auto = row
             track_id, artist, title, album, uri = self.mentions[mention]
             yield Play(
                 user=self.users[user],
@@ -114,6 +116,7 @@ class Plays(Struct):
                 autoplay=bool(auto) or None,
                 session=None if session == ABSENT else self.sessions[session],
                 source=None if source == ABSENT else self.sources[source],
+                listener_sent_us=None if sent == ABSENT else sent,
             )
 
 
@@ -131,6 +134,11 @@ def batch_of(messages: Sequence[Message]) -> Batch:
     return batch
 
 
+def size_of(part: Plays | Fact) -> int:
+    """How many messages it is."""
+    return len(part) if isinstance(part, Plays) else 1
+
+
 def messages_of(batch: Batch) -> Iterator[Message]:
     for part in batch:
         if isinstance(part, Plays):
@@ -139,7 +147,7 @@ def messages_of(batch: Batch) -> Iterator[Message]:
             yield part
 
 
-class _StoredPlays(Struct, tag="plays"):
+class _StoredPlays(Struct, tag="plays-2"):
     rows: bytes
     users: list[str]
     mentions: list[Mention]
@@ -151,7 +159,7 @@ _decode = msgspec.msgpack.Decoder(list[_StoredPlays | Fact]).decode
 
 
 def pack(batch: Batch) -> bytes:
-    """A batch as a self-contained block of the journal."""
+    """A batch as a self-contained block."""
     return msgspec.msgpack.encode(
         [
             _StoredPlays(

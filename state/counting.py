@@ -90,15 +90,16 @@ def count_sessions(tables: Tables, sessions: Array) -> None:
 
 
 @kernel
-def erase_traces(tables: Tables, user: int) -> None:
-    """Drop the counts of 0 that a user's retracted plays have left behind."""
-    for tally in tables.user_tracks[user]:
+def erase_traces(tables: Tables, user: int, first: int, stop: int) -> None:
+    """Drop the counts of 0 that a user's retracted plays have left, for some of their tallies."""
+    for tally in tables.user_tracks[user][first:stop]:
         if tally.key:
             compact(tables.track_pairs, tally.key - 1, tables.track_sums)
-    for tally in tables.user_artists[user]:
+    for tally in tables.user_artists[user][first:stop]:
         if tally.key:
             compact(tables.artist_pairs, tally.key - 1, tables.artist_sums)
-    resize(tables.user_tracks, user, 0)
-    resize(tables.user_artists, user, 0)
-    owner = tables.users[user]
-    owner.tiebreak = owner.tracks = owner.artists = 0
+    if stop >= max(len(tables.user_tracks[user]), len(tables.user_artists[user])):
+        resize(tables.user_tracks, user, 0)
+        resize(tables.user_artists, user, 0)
+        owner = tables.users[user]
+        owner.tiebreak = owner.tracks = owner.artists = owner.names_added = 0

@@ -2,19 +2,23 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 from zlib import crc32
 
 import msgspec
 import numpy as np
 
+from state.batch import ABSENT
 from state.rows import joined
-from state.state import State
+from state.snapshot import Contents
+from state.steps import Job
 from state.table import Rows
+from state.tables import Tables
 
-_ITEMS_AT_ONCE = 1 << 18
+_ITEMS_AT_ONCE = 1 << 14
+_NAMES_AT_ONCE = 500
 _encode = msgspec.msgpack.Encoder(order="sorted").encode
-
 # For each table: which of its fields are internal ids, and of what kind.
 _IDS = {
     "users": {},
@@ -38,48 +42,63 @@ _COUNTS = {
     "user_tracks": ("key", "tracks", ["plays", "autoplays", "skips", "last"]),
     "user_artists": ("key", "artists", ["plays", "autoplays"]),
 }
-# How full a user's hash tables are depends on what was retracted.
-_INCIDENTAL = {("users", "tracks"), ("users", "artists")}
+# These depend on what was retracted, or on when the facts arrived.
+_INCIDENTAL = {("users", it) for it in ("tracks", "artists", "names_added")} | {
+    ("reports", "stamp")
+}
 
 
-def digest(state: State) -> str:
-    return hashlib.sha256(repr(table_digests(state)).encode()).hexdigest()[:32]
+def digest(contents: Contents) -> Job[str]:
+    sums = yield from table_digests(contents)
+    return hashlib.sha256(repr(sums).encode()).hexdigest()[:32]
 
 
-def table_digests(state: State) -> dict[str, int]:
-    tables, catalogue, people = state.tables, state.catalogue, state.people
-    names = {
-        kind: getattr(tables, kind)["tiebreak"]
-        for kind in ("users", "sessions", "tracks", "artists", "tagsets")
-    }
-    names["users"] = names["users"] * (tables.timeline["size"] > 0)
-    names["days"] = np.arange(1, tables.length("days") + 1)
-    names["mentions"], names["sources"] = _hashes(catalogue.mentions), _hashes(people.sources)
-    names = {kind: np.append(hashes, 0) for kind, hashes in names.items()}  # for NONE
-    sums = dict.fromkeys([*_IDS, *_COUNTS], 0)
+def table_digests(contents: Contents) -> Job[dict[str, int]]:
+    stored, arrays = contents
+    names = {}
+    for kind in ("users", "sessions", "tracks", "artists", "tagsets"):
+        names[kind] = np.append(arrays[kind]["tiebreak"], 0)  # the last is for NONE
+        yield
+    names["users"][:-1] *= arrays["timeline"]["size"] > 0
+    names["days"] = np.append(np.arange(1, len(arrays["day_sessions"]) + 1), 0)
+    names["mentions"] = yield from _hashes(stored["catalogue.spellings.mentions"])
+    names["sources"] = yield from _hashes(stored["people.sources"])
+    sums = dict.fromkeys([*_IDS, *_COUNTS, "facts"], 0)
     for name, ids in _IDS.items():
-        for owners, places, items in _items(state, name, names):
+        for owners, places, items in _items(name, arrays[name], names):
             hashes = _mix(owners, places)
             for field in items.dtype.names or ():
                 if (name, field) not in _INCIDENTAL:
-                    values = items[field]
+                    values = items[field] != ABSENT if field == "listener_sent_us" else items[field]
                     hashes = _mix(hashes, names[ids[field]][values] if field in ids else values)
+                    yield
             sums[name] += int(hashes[owners != 0].sum())
     for name, (field, kind, counts) in _COUNTS.items():
-        for owners, _, items in _items(state, name, names):
+        for owners, _, items in _items(name, arrays[name], names):
             hashes = _mix(owners, names[kind][items[field] - (field == "key")])
             for count in counts:
                 hashes = _mix(hashes, 1)
                 sums[name] += int((hashes * items[count]).sum())
-    follows = ((user, sorted(friends)) for user, friends in people.follows.items())
-    facts = [catalogue.declarations.values(), catalogue.taggings.values(), follows]
-    facts += [people.playing_now.values(), filter(None, catalogue.details), [tables.totals.item()]]
-    sums["facts"] = sum(int(_mix(_hashes(values), 1).sum()) for values in facts)
+                yield
+    for facts in (
+        *(stored[f"catalogue.{it}"].values() for it in ("declarations", "taggings")),
+        ((user, sorted(friends)) for user, friends in stored["people.follows"].items()),
+        stored["people.playing_now"].values(),
+        filter(None, stored["catalogue.details"]),
+        arrays["totals"].tolist(),
+    ):
+        hashes = yield from _hashes(facts)
+        sums["facts"] += int(_mix(hashes, 1).sum())
     return {name: total % 2**64 for name, total in sums.items()}
 
 
-def _hashes(values: Iterable[object]) -> np.ndarray:
-    return np.fromiter(map(crc32, map(_encode, values)), np.int64)
+def _hashes(values: Iterable[object]) -> Job[np.ndarray]:
+    """One for each value, and then a 0."""
+    remaining, pieces = iter(values), []
+    while some := list(islice(remaining, _NAMES_AT_ONCE)):
+        pieces.append(np.fromiter(map(crc32, map(_encode, some)), np.int64))
+        yield
+    return np.concatenate([*pieces, [0]])
 
 
 def _mix(first: np.ndarray, second: Any) -> np.ndarray:
@@ -87,16 +106,18 @@ def _mix(first: np.ndarray, second: Any) -> np.ndarray:
     return (value ^ (value >> 29)) * 0x5851F42D4C957F2D
 
 
-def _items(state: State, name: str, names: dict[str, np.ndarray]) -> Iterator[tuple[Any, Any, Any]]:
+def _items(name: str, array: np.ndarray, names: dict[str, np.ndarray]) -> Iterator[tuple]:
     """A table in pieces: the name of each item's row, its place there, and the items."""
-    field, array = state.tables.fields[name], getattr(state.tables, name)
-    owners = names[field.per][:-1]
-    if not isinstance(field, Rows):
-        yield owners, 0, array
-        return
-    sizes = array["size"]
-    cuts = np.flatnonzero(np.diff(sizes.cumsum() // _ITEMS_AT_ONCE)) + 1
-    for start, stop in zip([0, *cuts], [*cuts, len(sizes)], strict=True):
-        some = sizes[start:stop]
-        places = np.arange(some.sum()) - np.repeat(some.cumsum() - some, some)
-        yield np.repeat(owners[start:stop], some), places, joined(array[start:stop], field.item)
+    field = Tables.fields[name]
+    for first in range(0, len(array), _ITEMS_AT_ONCE):
+        rows = array[first : first + _ITEMS_AT_ONCE]
+        owners = names[field.per][first : first + len(rows)]
+        if not isinstance(field, Rows):
+            yield owners, 0, rows
+            continue
+        sizes = rows["size"]
+        cuts = np.flatnonzero(np.diff(sizes.cumsum() // _ITEMS_AT_ONCE)) + 1
+        for start, stop in zip([0, *cuts], [*cuts, len(sizes)], strict=True):
+            some = sizes[start:stop]
+            places = np.arange(some.sum()) - np.repeat(some.cumsum() - some, some)
+            yield np.repeat(owners[start:stop], some), places, joined(rows[start:stop], field.item)

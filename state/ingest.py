@@ -4,11 +4,13 @@ import numpy as np
 
 from state.batch import ABSENT
 from state.kernel import kernel, routine
-from state.machine import int64
+from state.machine import int64, prefetch
 from state.ordered import enlist
+from state.resends import amend, drop_resends, find_repeats, keep_resend
 from state.rows import Array, Record, edit, resize, splice
-from state.sessions import first_at, push
-from state.tables import LISTED, LISTEN, MOMENT, NONE, NOTHING, REPORT, SKIP, Tables
+from state.sessions import first_at
+from state.sightings import count_sighting
+from state.tables import ARRIVED, LISTED, LISTEN, NONE, NOTHING, SKIP, Tables
 from state.timeline import revise
 
 SHORTEST_LISTEN_MS = 30_000
@@ -17,119 +19,163 @@ FINISHED_WITHIN_MS = 1000
 
 
 @routine
-def _update(moment: Record, report: Record, play: Record) -> None:
-    """Take what a play says of how it ended."""
-    if play.ms_played != ABSENT:
-        report.ms_played = play.ms_played
-    if play.duration_ms != ABSENT:
-        report.duration_ms = play.duration_ms
-    if play.skipped != ABSENT:
-        moment.skipped = play.skipped
-    finished = 0 < report.duration_ms <= report.ms_played + FINISHED_WITHIN_MS
-    cut_short = 0 <= report.ms_played < SHORTEST_LISTEN_MS and not finished
-    moment.nature = SKIP if moment.skipped == 1 or cut_short else LISTEN
+def is_skip(play: Record) -> bool:
+    """Whether a play is marked as skipped, or stopped unfinished in under 30 seconds."""
+    finished = 0 < play.duration_ms <= play.ms_played + FINISHED_WITHIN_MS
+    return play.skipped == 1 or (0 <= play.ms_played < SHORTEST_LISTEN_MS and not finished)
 
 
 @routine
-def _fill(tables: Tables, moment: Record, report: Record, play: Record, label: int) -> None:
-    mention = tables.mentions[play.mention]
-    moment.time, moment.track, moment.autoplay = play.played_at, mention.track, play.autoplay
-    moment.nature, moment.counted_as, moment.skipped = LISTED, NOTHING, ABSENT
-    report.label, report.mention, report.source = label, play.mention, play.source
-    report.ms_played = report.duration_ms = ABSENT
-    if mention.reports == 0 or moment.time < mention.earliest:
-        if mention.reports or mention.stale:
-            push(tables.changed_mentions, play.mention)
-        mention.earliest, mention.stale = moment.time, False
-    mention.reports += 1
+def read_report(tables: Tables, user: int, place: int, play: Record) -> None:
+    moment, report = tables.timeline[user][place], tables.reports[user][place]
+    play.time, play.skipped, play.autoplay = moment.time, moment.skipped, moment.autoplay
+    play.label, play.stamp, play.mention = report.label, report.stamp, report.mention
+    play.ms_played, play.duration_ms = report.ms_played, report.duration_ms
+    play.source, play.listener_sent_us = report.source, report.listener_sent_us
 
 
 @routine
-def _replace(
-    tables: Tables, user: int, first: int, stop: int, moments: Array, reports: Array, keys: Array
-) -> None:
-    count, before = len(moments), len(tables.timeline[user])
-    all_moments = splice(tables.timeline, user, first, stop, count)
-    all_reports = splice(tables.reports, user, first, stop, count)
-    all_keys = splice(tables.timeline_artists, user, first, stop, count)
-    for at in range(count):
-        all_moments[first + at], all_reports[first + at] = moments[at], reports[at]
-        all_keys[first + at] = keys[at]
-    tables.totals.reports += len(all_moments) - before
+def _write_report(tables: Tables, moment: Record, report: Record, play: Record) -> None:
+    moment.time, moment.skipped, moment.autoplay = play.time, play.skipped, play.autoplay
+    moment.track = tables.mentions[play.mention].track
+    moment.nature = LISTED if play.label < 0 else SKIP if is_skip(play) else LISTEN
+    report.label, report.stamp, report.mention = play.label, play.stamp, play.mention
+    report.ms_played, report.duration_ms = play.ms_played, play.duration_ms
+    report.source, report.listener_sent_us = play.source, play.listener_sent_us
+
+
+@routine
+def _splice_reports(tables: Tables, user: int, first: int, stop: int, count: int) -> None:
+    before = len(tables.timeline[user])
+    after = len(splice(tables.timeline, user, first, stop, count))
+    splice(tables.reports, user, first, stop, count)
+    splice(tables.timeline_artists, user, first, stop, count)
+    tables.totals.reports += after - before
     if not tables.users[user].anonymous:
-        tables.totals.users += (len(all_moments) > 0) - (before > 0)
+        tables.totals.users += (after > 0) - (before > 0)
 
 
 @routine
-def _precedes(stored: Record, play: Record, listed: bool) -> bool:
-    """By time and then by arrival, except that playlists come before the plays of time 0."""
-    return stored.nature == LISTED if listed else stored.time <= play.played_at
+def _move_report(tables: Tables, user: int, source: int, target: int) -> None:
+    timeline, reports = edit(tables.timeline, user), edit(tables.reports, user)
+    keys = edit(tables.timeline_artists, user)
+    timeline[target], reports[target] = timeline[source], reports[source]
+    keys[target] = keys[source]
 
 
 @routine
-def _merge(
-    tables: Tables, user: int, plays: Array, order: Array, labels: Array, listed: bool
-) -> None:
-    """Merge one user's plays, in order of time, with those stored."""
-    low, high = plays[order[0]].played_at, plays[order[-1]].played_at
-    timeline = tables.timeline[user]
-    first, stop = first_at(timeline, low), first_at(timeline, high + 1)
-    room = stop - first + len(order)
-    moments, reports = np.empty(room, MOMENT), np.empty(room, REPORT)
-    keys = np.empty(room, np.int32)
-    latest = tables.track_marks  # each track's last place in `moments`, plus one
-    old, new = first, 0
-    size = 0
-    while old < stop or new < len(order):
-        if new == len(order) or (
-            old < stop and _precedes(timeline[old], plays[order[new]], listed)
-        ):
-            moments[size], reports[size] = timeline[old], tables.reports[user][old]
-            keys[size] = tables.timeline_artists[user][old]
-            old += 1
+def place_after(tables: Tables, user: int, time: int, listed: bool, stamp: int) -> int:
+    """Reports are in order of time, with playlists before the plays of time 0, then of stamp."""
+    timeline, reports = tables.timeline[user], tables.reports[user]
+    low, high = 0, len(timeline)
+    middle = high - 1  # most are the newest
+    while low < high:
+        other = (int64(timeline[middle].time), reports[middle].label >= 0, reports[middle].stamp)
+        if other <= (time, not listed, stamp):
+            low = middle + 1
         else:
-            play = plays[order[new]]
-            new += 1
-            same = latest[tables.mentions[play.mention].track] - 1
-            if not listed and same >= 0 and moments[same].time == play.played_at:
-                _update(moments[same], reports[same], play)
-                continue
-            label = 0 if play.session == ABSENT else labels[play.session]
-            _fill(tables, moments[size], reports[size], play, label)
-            keys[size] = NONE
-            if not listed:
-                _update(moments[size], reports[size], play)
-        size += 1
-        if moments[size - 1].nature != LISTED:
-            latest[moments[size - 1].track] = size
-    for moment in moments[:size]:
-        latest[moment.track] = 0
-    _replace(tables, user, first, stop, moments[:size], reports[:size], keys[:size])
-    revise(tables, user, low, high)
+            high = middle
+        middle = (low + high) // 2
+    return low
 
 
 @routine
-def _delete(tables: Tables, user: int, label: int) -> None:
-    """Delete one of a user's playlists or, with the label NONE, all their reports."""
-    timeline, reports = edit(tables.timeline, user), tables.reports[user]
-    stop = len(timeline) if label == NONE else first_at(timeline, 1)
-    for place in range(stop):
-        if label == NONE or reports[place].label == label:
-            timeline[place].nature = NOTHING
-            mention = tables.mentions[reports[place].mention]
-            mention.reports -= 1
-            if mention.reports == 0 or mention.earliest == timeline[place].time:
-                mention.stale = True
-                push(tables.changed_mentions, reports[place].mention)
-    if stop:
-        revise(tables, user, 0, timeline[stop - 1].time)
-    reports, keys = edit(tables.reports, user), edit(tables.timeline_artists, user)
-    kept = 0
-    for place in range(stop):
-        if timeline[place].nature != NOTHING:
-            timeline[kept], reports[kept], keys[kept] = timeline[place], reports[place], keys[place]
+def _insert(tables: Tables, user: int, plays: Array) -> None:
+    """Merge new reports, which are in order, with those stored."""
+    places = np.empty(len(plays), np.int64)
+    for at, play in enumerate(plays):
+        prefetch(tables.sightings.heads, play.mention)
+        places[at] = place_after(tables, user, play.time, play.label < 0, play.stamp)
+    unmoved = places[-1]
+    _splice_reports(tables, user, unmoved, unmoved, len(plays))
+    timeline, reports = tables.timeline[user], tables.reports[user]
+    for at in range(len(plays) - 1, -1, -1):
+        while unmoved > places[at]:
+            unmoved -= 1
+            _move_report(tables, user, unmoved, unmoved + at + 1)
+        place = places[at] + at
+        _write_report(tables, timeline[place], reports[place], plays[at])
+        timeline[place].counted_as, tables.timeline_artists[user][place] = NOTHING, NONE
+        sightings = tables.sightings[plays[at].mention]
+        prefetch(sightings, len(sightings) - 1)
+    for play in plays:
+        count_sighting(tables, play, 1)
+    revise(tables, user, places[0], places[-1] + len(plays))
+
+
+@routine
+def _sweep(tables: Tables, user: int, first: int, stop: int) -> None:
+    """Retract and remove the reports at `first:stop` whose nature is now NOTHING."""
+    revise(tables, user, first, stop)
+    kept, gone = first, np.empty(1, ARRIVED)
+    for place in range(first, stop):
+        if tables.timeline[user][place].nature == NOTHING:
+            read_report(tables, user, place, gone[0])
+            count_sighting(tables, gone[0], -1)
+        else:
+            _move_report(tables, user, place, kept)
             kept += 1
-    _replace(tables, user, kept, stop, timeline[:0], reports[:0], keys[:0])
+    _splice_reports(tables, user, kept, stop, 0)
+    # The search for a duplicate now reaches further back.
+    revise(tables, user, first, min(kept + 1, len(tables.timeline[user])))
+
+
+@routine
+def _merge_repeats(tables: Tables, user: int, plays: Array, keeps_resends: bool) -> Array:
+    """Make one report of those with one time and track, and return the ones that are new.
+
+    The first says what was played, and each later one may say how it ended.
+    """
+    firsts, places = find_repeats(tables, user, plays)
+    other, replaced_first, replaced_stop = np.empty(1, ARRIVED), len(tables.timeline[user]), 0
+    for at in range(len(plays)):
+        other[0] = plays[at]
+        if firsts[at] == at:
+            if places[at] == NONE:
+                continue
+            if plays[at].stamp >= tables.reports[user][places[at]].stamp:
+                read_report(tables, user, places[at], plays[at])
+            else:
+                read_report(tables, user, places[at], other[0])
+                edit(tables.timeline, user)[places[at]].nature = NOTHING
+                replaced_first = min(replaced_first, places[at])
+                replaced_stop, places[at] = max(replaced_stop, places[at] + 1), NONE
+        amend(plays[firsts[at]], other[0])
+        if keeps_resends:
+            keep_resend(tables, user, plays[firsts[at]], other[0])
+    new = 0
+    for at in range(len(plays)):
+        if firsts[at] == at and places[at] == NONE:
+            plays[new] = plays[at]
+            new += 1
+        elif firsts[at] == at:
+            moment = edit(tables.timeline, user)[places[at]]
+            nature = moment.nature
+            _write_report(tables, moment, edit(tables.reports, user)[places[at]], plays[at])
+            revise(tables, user, places[at], places[at] + (moment.nature != nature))
+    if replaced_stop:
+        _sweep(tables, user, replaced_first, replaced_stop)
+    return plays[:new]
+
+
+@routine
+def _arrived(rows: Array, order: Array, labels: Array, stamps: Array) -> Array:
+    plays = np.empty(len(order), ARRIVED)
+    for at, play in enumerate(plays):
+        row = rows[order[at]]
+        play.time, play.skipped, play.autoplay = row.played_at, row.skipped, row.autoplay
+        play.label = 0 if row.session == ABSENT else labels[row.session]
+        play.stamp, play.mention, play.source = stamps[order[at]], row.mention, row.source
+        play.ms_played, play.duration_ms = row.ms_played, row.duration_ms
+        play.listener_sent_us = row.listener_sent_us
+    return plays
+
+
+@routine
+def _delete(tables: Tables, user: int, first: int, stop: int) -> None:
+    for moment in edit(tables.timeline, user)[first:stop]:
+        moment.nature = NOTHING
+    _sweep(tables, user, first, stop)
 
 
 @routine
@@ -140,38 +186,6 @@ def _change_artist(tables: Tables, track: int, artist: int) -> None:
     about.artist = artist
     if artist != NONE:
         enlist(tables.hits, artist, track, about.reach, about.tiebreak, 1)
-
-
-# What `change` does with its `numbers`.
-STORE_PLAYS = 0  # the order of the plays: by user, then time, then arrival
-STORE_PLAYLIST = 1  # the same
-DELETE = 2  # a user, and a label as for `_delete`
-SET_ARTISTS = 3  # tracks, and then as many artists
-
-
-@kernel
-def change(tables: Tables, action: int, numbers: Array, plays: Array, labels: Array) -> Array:
-    """Change the facts, and return the sessions that `count_sessions` must count.
-
-    The actions share one kernel because numba would compile `revise` again for each.
-    """
-    if action == DELETE:
-        _delete(tables, numbers[0], numbers[1])
-    elif action == SET_ARTISTS:
-        _set_artists(tables, numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :])
-    else:
-        first = 0
-        for stop in range(1, len(numbers) + 1):
-            user = plays[numbers[first]].user
-            if stop == len(numbers) or plays[numbers[stop]].user != user:
-                _merge(tables, user, plays, numbers[first:stop], labels, action == STORE_PLAYLIST)
-                first = stop
-    # Each as its start and then its id: counting them in that order appends to the index.
-    uncounted = np.empty(len(tables.uncounted_sessions[0]), np.int64)
-    for at, session in enumerate(tables.uncounted_sessions[0]):
-        uncounted[at] = int64(tables.sessions[session].start) << 31 | session
-    resize(tables.uncounted_sessions, 0, 0)
-    return uncounted
 
 
 @routine
@@ -188,47 +202,55 @@ def _set_artists(tables: Tables, tracks: Array, artists: Array) -> None:
             size += 1
     for session in sessions:
         about = tables.sessions[session]
-        revise(tables, about.owner, about.start, about.end)
+        for listen in tables.listens[session]:
+            if listen.artist != tables.tracks[listen.track].artist:
+                timeline = tables.timeline[about.owner]
+                first, stop = first_at(timeline, about.start), first_at(timeline, about.end + 1)
+                revise(tables, about.owner, first, stop)
+                break
+
+
+# What `change` does with its `numbers`.
+STORE = 0  # the order of the rows: by user, then time, then stamp
+STORE_KEEPING_RESENDS = 1  # the same
+DELETE = 2  # a user, and the first and stop of the places in their timeline
+SET_ARTISTS = 3  # tracks, and then as many artists
 
 
 @kernel
-def unmark_sources_in_use(tables: Tables, marks: Array, marked: int) -> None:
-    """Clear the mark of each source that some report has, of so many `marked`."""
-    for user in range(tables.count.users):
-        if marked == 0:
-            return
-        for report in tables.reports[user]:
-            if report.source != ABSENT and marks[report.source]:
-                marks[report.source] = False
-                marked -= 1
+def change(
+    tables: Tables, action: int, numbers: Array, rows: Array, labels: Array, stamps: Array
+) -> Array:
+    """Change the facts, and return the sessions that `count_sessions` must count.
+
+    The actions share one kernel because numba would compile `revise` again for each.
+    """
+    if action == DELETE:
+        _delete(tables, numbers[0], numbers[1], numbers[2])
+    elif action == SET_ARTISTS:
+        _set_artists(tables, numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :])
+    else:
+        first = 0
+        for stop in range(1, len(numbers) + 1):
+            user = rows[numbers[first]].user
+            if stop == len(numbers) or rows[numbers[stop]].user != user:
+                plays = _arrived(rows, numbers[first:stop], labels, stamps)
+                if plays[0].label >= 0:
+                    plays = _merge_repeats(tables, user, plays, action == STORE_KEEPING_RESENDS)
+                if len(plays):
+                    _insert(tables, user, plays)
+                first = stop
+    # Each as its start and then its id: counting them in that order appends to the index.
+    uncounted = np.empty(len(tables.uncounted_sessions[0]), np.int64)
+    for at, session in enumerate(tables.uncounted_sessions[0]):
+        uncounted[at] = int64(tables.sessions[session].start) << 31 | session
+    resize(tables.uncounted_sessions, 0, 0)
+    return uncounted
 
 
 @kernel
-def take_changed_mentions(tables: Tables) -> Array:
-    mentions = tables.changed_mentions[0].copy()
-    resize(tables.changed_mentions, 0, 0)
-    return mentions
-
-
-@kernel
-def refresh_earliest(tables: Tables) -> None:
-    """Find the earliest report of each stale mention again."""
-    for mention in tables.mentions:
-        if mention.stale:
-            mention.earliest = 0xFFFFFFFF
-    for user in range(tables.count.users):
-        for place, report in enumerate(tables.reports[user]):
-            mention = tables.mentions[report.mention]
-            if mention.stale:
-                mention.earliest = min(mention.earliest, tables.timeline[user][place].time)
-    for mention in tables.mentions:
-        mention.stale = False
-
-
-@kernel
-def newest_time(tables: Tables) -> int:
-    newest = 0
-    for user in range(tables.count.users):
-        if len(tables.timeline[user]):
-            newest = max(newest, tables.timeline[user][-1].time)
-    return newest
+def begin_erasure(tables: Tables, user: int) -> None:
+    """Drop a user's resends, and the times of last plays that each deletion would look up anew."""
+    drop_resends(tables, user)
+    for tally in edit(tables.user_tracks, user):
+        tally.last = 0

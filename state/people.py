@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from state.batch import ABSENT
-from state.ingest import unmark_sources_in_use
 from state.names import stable_hash
-from state.tables import Tables
+from state.tables import NONE, Tables
 from topics.messages import PlayingNow
 
 _HASHED_LABEL = re.compile(r"#[0-7][0-9a-f]{15}")
@@ -20,7 +18,8 @@ def label_of(session: str) -> int:
 
 
 def playlist_label(playlist_id: str) -> int:
-    return stable_hash("playlist\n" + playlist_id)
+    """Negative, so that no session has it."""
+    return ~stable_hash("playlist\n" + playlist_id)
 
 
 class People:
@@ -28,7 +27,7 @@ class People:
         self._tables = tables
         # What is stored. A name is None once forgotten, and for the owner of an ownerless playlist.
         self.names: list[str | None] = []
-        self.playlist_owners: dict[str, int] = {}
+        self.playlists: dict[str, tuple[int, int]] = {}  # owner and stamp, in order of storing
         self.follows: dict[str, frozenset[str]] = {}
         self.playing_now: dict[str, PlayingNow] = {}
         self.sources: list[str | None] = []
@@ -36,6 +35,8 @@ class People:
         self.ids: dict[str, int] = {}
         self.source_ids: dict[str, int] = {}
         self.followers: dict[str, set[str]] = {}
+        self._owned: dict[int, dict[str, int]] = {}  # the stamps of each listener's playlists
+        self._settled_sources = 0
 
     def reindex(self) -> None:
         self.ids = {name: user for user, name in enumerate(self.names) if name is not None}
@@ -43,6 +44,9 @@ class People:
         for user, friends in self.follows.items():
             for friend in friends:
                 self.followers.setdefault(friend, set()).add(user)
+        for playlist_id, (owner, stamp) in self.playlists.items():
+            self._own(playlist_id, owner, stamp)
+        self._settled_sources = len(self.sources)
 
     def intern(self, names: list[str]) -> list[int]:
         ids: list[Any] = list(map(self.ids.get, names))
@@ -57,23 +61,44 @@ class People:
         source = self.source_ids.setdefault(name, len(self.sources))
         if source == len(self.sources):
             self.sources.append(name)
+            self._tables.extend("sources", len(self.sources))
         return source
 
     def release_sources(self, sources: np.ndarray) -> None:
-        """Erase the names of those that no report has any more: a device may name its owner."""
-        unused = np.zeros(len(self.sources), bool)
-        unused[sources[sources != ABSENT]] = True
-        unmark_sources_in_use(self._tables, unused, int(unused.sum()))
-        for source in np.flatnonzero(unused).tolist():
-            del self.source_ids[str(self.sources[source])]
-            self.sources[source] = None
+        """Erase these, and new ones, if no report has them: a device may name its owner."""
+        for source in {*sources.tolist(), *range(self._settled_sources, len(self.sources))}:
+            if not self._tables.source_uses[source]:
+                del self.source_ids[str(self.sources[source])]
+                self.sources[source] = None
+        self._settled_sources = len(self.sources)
 
-    def owner_for(self, playlist_id: str) -> int:
-        """A user of its own for a playlist that has none."""
-        user = self.playlist_owners.get(playlist_id)
-        if user is None or self.names[user] is not None:
-            user = self._add(None, playlist_label(playlist_id))
-        return user
+    def playlists_of(self, owner: int) -> list[str]:
+        """A listener's, in the order of their timeline."""
+        stamps = self._owned.get(owner, {})
+        return sorted(stamps, key=stamps.__getitem__)
+
+    def playlist_count(self, owner: int) -> int:
+        return len(self._owned.get(owner, ()))
+
+    def add_playlist(self, playlist_id: str, user: str | None, stamp: int, before: int) -> int:
+        """Returns its owner. One with no user has its own, which may be the owner `before`."""
+        if user is not None:
+            [owner] = self.intern([user])
+        elif before != NONE and self.names[before] is None:
+            owner = before
+        else:
+            owner = self._add(None, ~playlist_label(playlist_id))
+        self.playlists[playlist_id] = owner, stamp
+        self._own(playlist_id, owner, stamp)
+        return owner
+
+    def remove_playlist(self, playlist_id: str) -> None:
+        owner, _ = self.playlists.pop(playlist_id)
+        self._owned.get(owner, {}).pop(playlist_id, None)
+
+    def _own(self, playlist_id: str, owner: int, stamp: int) -> None:
+        if self.names[owner] is not None:
+            self._owned.setdefault(owner, {})[playlist_id] = stamp
 
     def _add(self, name: str | None, tiebreak: int) -> int:
         self.names.append(name)
@@ -94,23 +119,20 @@ class People:
             del self.followers[friend]
         return True
 
-    def set_playing(self, message: PlayingNow) -> bool:
-        known: Any = self.playing_now.get(str(message.user))
-        if known == message or (known and known.played_at > message.played_at):
-            return False
-        self.playing_now[str(message.user)] = message
-        return True
+    def set_playing(self, user: str, message: PlayingNow | None) -> bool:
+        known = self.playing_now.pop(user, None)
+        if message is not None:
+            self.playing_now[user] = message
+        return known != message
 
-    def forget(self, name: str) -> bool:
-        """Returns whether the name was known."""
-        known = any(name in it for it in (self.ids, self.follows, self.followers, self.playing_now))
-        for friend in self.follows.get(name, ()):
-            self.set_follow(name, friend, False)
-        for follower in list(self.followers.get(name, ())):
-            self.set_follow(follower, name, False)
-        self.playing_now.pop(name, None)
+    def follows_with(self, name: str) -> list[tuple[str, str]]:
+        """Each user and friend of whom this is one."""
+        mine = [(name, friend) for friend in self.follows.get(name, ())]
+        return mine + [(follower, name) for follower in self.followers.get(name, ())]
+
+    def release(self, name: str) -> None:
+        """Erase the name and the playlists of a user whose reports are gone."""
         if (user := self.ids.pop(name, None)) is not None:
             self.names[user] = None
-            owners = self.playlist_owners.items()
-            self.playlist_owners = {playlist: it for playlist, it in owners if it != user}
-        return known
+            for playlist_id in self._owned.pop(user, ()):
+                del self.playlists[playlist_id]

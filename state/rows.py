@@ -130,8 +130,10 @@ def transfer(
     return row, offset, done
 
 
-def joined(heads: np.ndarray, item: np.dtype) -> np.ndarray:
-    """A copy of some rows, end to end, for Python to read."""
-    items = np.empty(int(heads["size"].sum()), item)
-    transfer(heads, item.itemsize, 0, 0, items.ctypes.data, items.nbytes, False)
+def joined(heads: np.ndarray, item: np.dtype, last: int | None = None) -> np.ndarray:
+    """A copy of some rows end to end, or of the last items of one, for Python to read."""
+    size = int(heads["size"][0] if len(heads) == 1 else heads["size"].sum())
+    items = np.empty(size if last is None else min(size, last), item)
+    unread = (size - len(items)) * item.itemsize
+    transfer(heads, item.itemsize, 0, unread, items.ctypes.data, items.nbytes, False)
     return items

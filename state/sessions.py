@@ -173,9 +173,17 @@ def _drop(tables: Tables, session: int) -> None:
 
 
 @routine
-def _listens_between(tables: Tables, user: int, label: int, low: int, high: int) -> Array:
+def _listens_between(
+    tables: Tables, user: int, label: int, low: int, high: int, inside: int
+) -> Array:
     timeline, reports = tables.timeline[user], tables.reports[user]
     first, stop = first_at(timeline, low), first_at(timeline, high + 1)
+    if label < 0:  # all playlists are at time 0, but the entries of each lie together
+        first = stop = inside
+        while first > 0 and reports[first - 1].label == label:
+            first -= 1
+        while stop < len(reports) and reports[stop].label == label:
+            stop += 1
     places, count = np.empty(stop - first, np.int64), 0
     for place in range(first, stop):
         if tables.timeline_artists[user][place] != NONE and reports[place].label == label:
@@ -185,12 +193,15 @@ def _listens_between(tables: Tables, user: int, label: int, low: int, high: int)
 
 
 @routine
-def regroup(tables: Tables, user: int, label: int, low: int, high: int) -> None:
-    """Redo the sessions of one label, whose listens have changed between two times."""
+def regroup(tables: Tables, user: int, label: int, low: int, high: int, inside: int) -> None:
+    """Redo the sessions of one label, whose listens have changed between two times.
+
+    `inside` is the place of one of those in the timeline.
+    """
     gap = tables.rules.session_gap if label == 0 else FOREVER
     timeline, old = tables.timeline[user], tables.user_spans[user]
     left, right, low, high = _disturbed(tables, old, label, gap, low, high)
-    places = _listens_between(tables, user, label, low, high)
+    places = _listens_between(tables, user, label, low, high, inside)
     starts = _part_starts(tables, timeline, places, gap)
     new = np.empty(len(starts) - 1, SPAN)
     before = -2 * FOREVER
@@ -208,7 +219,10 @@ def regroup(tables: Tables, user: int, label: int, low: int, high: int) -> None:
             span.session = old[unmatched].session
             unmatched += 1
         else:
-            tiebreak = mix(mix(mix(tables.users[user].tiebreak, label), span.start), same_start)
+            named = mix(tables.users[user].tiebreak, max(label, ~label))
+            # A session may have the name of a playlist, and start at time 0 like one.
+            start = NONE if label > 0 and span.start == 0 else span.start
+            tiebreak = mix(mix(named, start), same_start)
             span.session = _open(tables, user, span.start, tiebreak)
         about = tables.sessions[span.session]
         continues = span.start - before <= gap

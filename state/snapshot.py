@@ -3,19 +3,21 @@
 from collections.abc import Generator, Iterable, Iterator
 from itertools import groupby, islice
 from operator import attrgetter
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
-from state import rows
+from state import format_1, rows
 from state.batch import Mention
 from state.catalogue import Details
+from state.ledger import Rivals, Tombstone, Version
 from state.settings import TableSettings
 from state.state import State
+from state.store.folder import FORMAT
 from state.table import HEAD, Rows
 from state.tables import Tables
-from topics.messages import PlayingNow, Tagging, Track
+from topics.messages import PlayingNow, Playlist, Tagging, Track
 
 Block = tuple[str, bytes]
 
@@ -24,25 +26,54 @@ _ALIGNMENT = 64
 _NAMES_IN_BLOCK = 2000
 # The Python part of the state: where each list or dict is, and the type of its items.
 _NAMES: dict[str, Any] = {
-    "catalogue.mentions": Mention | None,
+    "catalogue.spellings.mentions": Mention | None,
     "catalogue.details": Details | None,
     "catalogue.artists": str | None,
     "catalogue.region_sets": tuple[tuple[str, ...], int],
     "catalogue.declarations": tuple[str, Track],
     "catalogue.taggings": tuple[str, Tagging],
+    "catalogue.from_listeners": tuple[int, int],
     "catalogue.tagsets.ids": tuple[str, int],
     "catalogue.tagsets.tag_ids": tuple[str, int],
     "people.names": str | None,
-    "people.playlist_owners": tuple[str, int],
+    "people.playlists": tuple[str, tuple[int, int]],
     "people.follows": tuple[str, frozenset[str]],
     "people.playing_now": tuple[str, PlayingNow],
     "people.sources": str | None,
+    "ledger.clocks": tuple[int, int],
+    "ledger.tombstones": tuple[int, Tombstone],
+    "ledger.declared": tuple[str, int],
+    "ledger.tagged": tuple[str, int],
+    "ledger.available": tuple[str, Rivals[bool]],
+    "ledger.regions": tuple[str, Rivals[list[str]]],
+    "ledger.follows": tuple[int, Rivals[bool]],
+    "ledger.playlists": tuple[int, tuple[Version, ...]],
+    "ledger.parts": tuple[tuple[str, int], tuple[int, Playlist]],
+    "ledger.playing": tuple[str, tuple[tuple[int, PlayingNow], ...]],
+    "ledger.entries": tuple[int, int],
 }
 
 
 class _Header(msgspec.Struct):
     settings: TableSettings
     lengths: dict[str, int]
+    format: int = 1
+
+
+class Contents(NamedTuple):
+    """The Python part of a state, and its tables: a `Rows` field as its heads."""
+
+    names: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+
+def contents_of(state: State) -> Contents:
+    """Not a copy: it holds only until the next change."""
+    tables = state.tables
+    return Contents(
+        {name: attrgetter(name)(state) for name in _NAMES},
+        {name: tables.buffers[name][: tables.length(it.per)] for name, it in tables.fields.items()},
+    )
 
 
 def room_for(state: State) -> Generator[None, None, np.ndarray]:
@@ -62,20 +93,21 @@ class Snapshot:
     """Columns are copied at once. A row is copied only when a play is about to change it."""
 
     def __init__(self, state: State, room: np.ndarray | None = None) -> None:
-        self._state, tables = state, state.tables
-        self._header = _Header(state.settings, {kind: tables.length(kind) for kind in tables.kinds})
-        self._names = {name: attrgetter(name)(state).copy() for name in _NAMES}
+        self._state, tables, live = state, state.tables, contents_of(state)
+        lengths = {kind: tables.length(kind) for kind in tables.kinds}
+        self._header = _Header(state.settings, lengths, FORMAT)
+        self._names = {name: values.copy() for name, values in live.names.items()}
         self._arrays: dict[str, np.ndarray] = {}
-        for name, field in tables.fields.items():
-            array = tables.buffers[name][: tables.length(field.per)]
+        for name, array in live.arrays.items():
             if room is None or len(room) < array.nbytes:
                 room = np.empty(array.nbytes, np.uint8)
             copy, room = room[: array.nbytes], room[array.nbytes + -array.nbytes % _ALIGNMENT :]
-            if isinstance(field, Rows):
-                rows.share(array, copy := copy.view(HEAD))
+            if isinstance(tables.fields[name], Rows):
+                rows.share(array, copy.view(HEAD))
             else:
                 copy[:] = array.view(np.uint8)
-            self._arrays[name] = copy
+            self._arrays[name] = copy.view(array.dtype)
+        self.contents = Contents(self._names, self._arrays)
 
     def __enter__(self) -> Self:
         return self
@@ -105,7 +137,7 @@ class Snapshot:
                 yield f"{name}:sizes", _array_blocks(array["size"].copy().view(np.uint8))
                 yield name, _row_blocks(array, Tables.fields[name].item.itemsize)
             else:
-                yield name, _array_blocks(array)
+                yield name, _array_blocks(array.view(np.uint8))
 
 
 def _name_blocks(values: Iterator[object]) -> Iterator[bytes]:
@@ -127,10 +159,17 @@ def _row_blocks(heads: np.ndarray, itemsize: int) -> Iterator[bytes]:
             yield buffer[:size].tobytes()
 
 
+def is_current(header: Block) -> bool:
+    """Whether a snapshot's first block is of this format. Restoring another migrates it."""
+    return msgspec.msgpack.decode(header[1], type=_Header).format == FORMAT
+
+
 def restore(blocks: Iterable[Block]) -> State:
     """The state that a snapshot's blocks hold, with the settings that it had."""
     blocks = iter(blocks)
     header = msgspec.msgpack.decode(next(blocks)[1], type=_Header)
+    if header.format == 1:
+        return format_1.migrate(header.settings, blocks)
     state = State(header.settings)
     for kind, length in header.lengths.items():
         state.tables.extend(kind, length)

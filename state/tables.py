@@ -24,10 +24,15 @@ RESEND = 6  # the same source's
 CHOSEN = 4
 AUTOPLAYED = 1
 
+# A sighting of a mention is when it was played or, from this number on, when a listener's token
+# sent it. So no listener's spelling comes before another's that was there already.
+FROM_LISTENER = 1 << 32
+
 # A `tiebreak` is a hash of external names, so that no order depends on internal ids.
 RULES = record(session_gap="i8", pair_window="i8", longest_session="i8")
 TOTALS = record(
     reports="i8",
+    sent_by_token="i8",  # how many of those
     plays="i8",
     skips="i8",
     untimed="i8",
@@ -38,8 +43,26 @@ TOTALS = record(
     most_track_sessions="i8",
     most_artist_sessions="i8",
 )
-USER = record(tiebreak="i8", plays="i4", tracks="i4", artists="i4", anonymous="?")
-REPORT = record(label="i8", mention="i4", ms_played="i4", duration_ms="i4", source="i4")
+USER = record(
+    tiebreak="i8",
+    plays="i4",
+    tracks="i4",
+    artists="i4",
+    names_added="i4",  # what their token has added to the catalogue, ever: see `State._charge`
+    anonymous="?",
+)
+_REPORTED = {
+    "label": "i8",  # of its session, or 0. A playlist's is negative.
+    "stamp": "i8",  # see `state.stamps`
+    "listener_sent_us": "i8",
+    "mention": "i4",
+    "ms_played": "i4",
+    "duration_ms": "i4",
+    "source": "i4",
+}
+REPORT = record(**_REPORTED)
+# A report and its moment in one record, as it arrived.
+ARRIVED = record(**_REPORTED, time="u4", skipped="i1", autoplay="?")
 MOMENT = record(time="u4", track="i4", nature="u1", counted_as="u1", autoplay="?", skipped="i1")
 # `key` is the track or artist plus one. `plays` includes `autoplays`, and not `skips`.
 TALLY = record(key="i4", plays="i4", autoplays="i4", skips="i4", last="u4")
@@ -68,10 +91,13 @@ TRACK = record(
     offered="?",  # it exists and is available
     declared="?",
     regional="?",
+    private="?",  # it is offered only to those who have played it
 )
+# How many people have played a track or listed it, and how many ownerless playlists hold it.
+AUDIENCE = record(listeners="i4", playlists="i4")
 ARTIST = record(tiebreak="i8", track_sessions="i8", sessions="i4", listeners="i4")
-# When a report is deleted, `earliest` may be `stale`: too early.
-MENTION = record(track="i4", reports="i4", earliest="u4", stale="?")
+# `earliest` is its first sighting as of the last batch, or NONE.
+MENTION = record(earliest="i8", track="i4", resends="i4")
 TAGSET = record(tiebreak="i8")
 TAGGED = record(tag="i4", weight="f4")
 
@@ -80,11 +106,14 @@ class Tables(Table):
     rules = Single(RULES)
     totals = Single(TOTALS)
 
-    # Each user's facts: three parallel rows, in order of time and then of arrival.
+    # Each user's facts: three parallel rows, in order of time and then of stamp.
     users = Column(USER, per="users")
     reports = Rows(REPORT, per="users")
     timeline = Rows(MOMENT, per="users")
     timeline_artists = Rows("i4", per="users")  # see `timeline.artist_key`; NONE in no session
+    # Later reports of a stored play, in the same order, while an older `forget` may yet be read.
+    resends = Rows(ARRIVED, per="users")
+    source_uses = Column("i4", per="sources")
     # Each user's long-term statistics, as hash tables.
     user_tracks = Rows(TALLY, per="users")
     user_artists = Rows(TALLY, per="users")
@@ -105,7 +134,10 @@ class Tables(Table):
     track_pairs = Rows(PAIR, per="tracks")  # see `state.pairs`
     track_tagset = Column("i4", per="tracks")  # its own tags, else its artist's, else NONE
     track_regions = Column("i4", per="tracks")
+    audience = Column(AUDIENCE, per="tracks")
+    track_versions = Column("i8", per="tracks")  # rises when its details may have changed
     mentions = Column(MENTION, per="mentions")
+    sightings = Rows("i8", per="mentions")  # one for each report, in order
 
     # Rows of RANKED are in falling order of rank, then of tiebreak.
     artists = Column(ARTIST, per="artists")
@@ -126,15 +158,16 @@ class Tables(Table):
     artist_sums = Column("i4", per="artists")
     uncounted_sessions = Rows("i4", per="one")
     changed_mentions = Rows("i4", per="one")
+    unused_sources = Rows("i4", per="one")
 
     def __init__(self, settings: TableSettings) -> None:
         super().__init__()
         for name in RULES.names or ():
             self.rules[name] = getattr(settings, name)
 
-    def row(self, name: str, index: int) -> Any:
-        """A copy of one row, for Python to read."""
-        return joined(self.buffers[name][index : index + 1], self.fields[name].item)
+    def row(self, name: str, index: int, last: int | None = None) -> Any:
+        """A copy of one row, or of its last items, for Python to read."""
+        return joined(self.buffers[name][index : index + 1], self.fields[name].item, last)
 
     def close(self) -> None:
         for name, field in self.fields.items():

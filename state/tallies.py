@@ -24,6 +24,15 @@ def place_of(tallies: Array, item: int) -> int:
 
 
 @routine
+def has_played(tables: Tables, user: int, track: int) -> bool:
+    """Whether a user, who may be NONE, has played, skipped or listed a track."""
+    if user == NONE or not len(tables.user_tracks[user]):
+        return False
+    tally = tables.user_tracks[user][place_of(tables.user_tracks[user], track)]
+    return tally.plays > 0 or tally.skips > 0
+
+
+@routine
 def _enlarge(rows: RowsField, user: int) -> None:
     old = np.empty(len(rows[user]), TALLY)
     for place in range(len(old)):
@@ -88,6 +97,9 @@ def tally_track(tables: Tables, user: int, moment: Record, counted_as: int, sign
         if track.artist != NONE:
             rerank(tables.hits, track.artist, track.tiebreak, track.reach, track.reach + change)
         track.reach += change
+        audience, joined = tables.audience[moment.track], (tally.plays > 0) - (before > 0)
+        audience.playlists += joined * owner.anonymous
+        audience.listeners += joined * (not owner.anonymous)
 
 
 @routine

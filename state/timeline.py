@@ -8,8 +8,9 @@ import numpy as np
 from state.kernel import routine
 from state.machine import int64, prefetch
 from state.rows import Array, Record, edit
-from state.sessions import first_at, regroup
-from state.tables import ECHO, LISTED, LISTEN, NONE, RESEND, SKIP, SPAN, UNTIMED, Tables
+from state.sessions import regroup
+from state.table import record
+from state.tables import ECHO, LISTED, LISTEN, NONE, RESEND, SKIP, UNTIMED, Tables
 from state.tallies import tally_track
 
 SAME_SOURCE_SECONDS = 5
@@ -19,6 +20,7 @@ DUPLICATE_SEARCH = 128
 BULK_REPORTS = 5
 # Before this time, in 2001, plays a second apart are row numbers too.
 ROW_NUMBERS_END = 1_000_000_000
+_STRETCH = record(label="i8", start="u4", end="u4", inside="i8")
 
 
 @routine
@@ -34,12 +36,26 @@ def _stamped_in_bulk(timeline: Array, place: int) -> bool:
     for direction in (-1, 1):
         other, time = place + direction, int64(timeline[place].time)
         while 0 <= other < len(timeline) and together < BULK_REPORTS:
-            if abs(timeline[other].time - time) > step:
+            if abs(timeline[other].time - time) > step or timeline[other].nature == LISTED:
                 break
             if timeline[other].nature == LISTEN:
                 together, time = together + 1, int64(timeline[other].time)
             other += direction
     return together >= BULK_REPORTS
+
+
+@routine
+def _bulk_reach(timeline: Array, place: int, direction: int) -> int:
+    """The furthest listen that a change at this place can make, or unmake, one of a bulk."""
+    reach, other, listens = place, place + direction, 1
+    while 0 <= other < len(timeline) and listens < BULK_REPORTS:
+        apart = abs(int64(timeline[other].time) - int64(timeline[place].time))
+        if apart > BULK_REPORTS or timeline[other].nature == LISTED:
+            break
+        if timeline[other].nature == LISTEN:
+            reach, listens = other, listens + 1
+        other += direction
+    return reach
 
 
 @routine
@@ -84,7 +100,7 @@ def _count_report(tables: Tables, user: int, moment: Record, counted_as: int, si
 @routine
 def _regroup_each_label(tables: Tables, user: int, changed: Array) -> None:
     timeline, reports = tables.timeline[user], tables.reports[user]
-    spans, labels = np.empty(len(changed), SPAN), 0
+    spans, labels = np.empty(len(changed), _STRETCH), 0
     span_of_label = np.zeros(2 * len(changed), np.int32)  # a hash table of places plus one
     span = NONE
     for place in changed:
@@ -95,31 +111,41 @@ def _regroup_each_label(tables: Tables, user: int, changed: Array) -> None:
                 slot = (slot + 1) % len(span_of_label)
             if not span_of_label[slot]:
                 spans[labels].label, spans[labels].start = label, timeline[place].time
+                spans[labels].inside = place
                 labels += 1
                 span_of_label[slot] = labels
             span = span_of_label[slot] - 1
         spans[span].end = timeline[place].time
     for stretch in spans[:labels]:
-        regroup(tables, user, stretch.label, stretch.start, stretch.end)
+        regroup(tables, user, stretch.label, stretch.start, stretch.end, stretch.inside)
 
 
 @routine
-def revise(tables: Tables, user: int, low: int, high: int) -> None:
-    """Retract and reapply whatever changes to a user's reports between two times affect."""
+def revise(tables: Tables, user: int, first: int, stop: int) -> None:
+    """Retract and reapply whatever changes to a user's reports at `first:stop` affect."""
+    if first >= stop:
+        return
     timeline, reports = edit(tables.timeline, user), tables.reports[user]
     artists = edit(tables.timeline_artists, user)
-    place = first_at(timeline, low - BULK_REPORTS)
-    changed, changes = np.empty(len(timeline) - place, np.int64), 0
-    until = high + OTHER_SOURCE_SECONDS
-    while place < len(timeline) and timeline[place].time <= until:
+    start, last = _bulk_reach(timeline, first, -1), _bulk_reach(timeline, stop - 1, 1)
+    changed, changes = np.empty(len(timeline) - start, np.int64), 0
+    # Up to this place and time, a report may be a duplicate of one that has changed.
+    echo_place, echo_time = NONE, NONE
+    for place in range(start, len(timeline)):
+        moment = timeline[place]
+        if not (first <= place < stop or (place <= echo_place and moment.time <= echo_time)):
+            if place > last:
+                break
+            if moment.nature != LISTEN:
+                continue
         prefetch(tables.tracks, timeline[min(place + 8, len(timeline) - 1)].track)
-        moment, counted_as = timeline[place], _classify(timeline, reports, place)
-        before = moment.counted_as
+        before, counted_as = moment.counted_as, _classify(timeline, reports, place)
         if counted_as != before:
             moment.counted_as = counted_as
             _count_report(tables, user, moment, before, -1)
             _count_report(tables, user, moment, counted_as, 1)
-            until = max(until, moment.time + OTHER_SOURCE_SECONDS)
+        if counted_as != before or place == stop - 1:
+            echo_place, echo_time = place + DUPLICATE_SEARCH, moment.time + OTHER_SOURCE_SECONDS
         key = NONE
         if counted_as == LISTEN or counted_as == LISTED:
             key = artist_key(moment.track, tables.tracks[moment.track].artist)
@@ -127,5 +153,4 @@ def revise(tables: Tables, user: int, low: int, high: int) -> None:
             artists[place] = key
             changed[changes] = place
             changes += 1
-        place += 1
     _regroup_each_label(tables, user, changed[:changes])

@@ -9,14 +9,18 @@ from msgspec import Raw, msgpack
 
 from scoring.engine import Applied, Engine
 from scoring.settings import EngineSettings
-from state.batch import Batch, pack, unpack
+from state.batch import Batch
+from state.digest import digest
 from state.errors import SettingsChanged
-from state.snapshot import room_for
+from state.journal import pack_entry, unpack_entry
+from state.snapshot import Snapshot, is_current, room_for
+from state.stamps import Arrival
+from state.state import AT_ONCE
+from state.steps import Job, Result, Steps, finish, paced
 from state.store.backup import write_backup
 from state.store.errors import StoreError, WrongFeed
 from state.store.manifest import Block, Checkpoint, Feed, Manifest
 from state.store.schedule import Schedule
-from state.store.steps import Steps, finish, paced
 from state.store.store import Store
 from topics.errors import SegueError
 from topics.positions import LogPosition
@@ -43,7 +47,7 @@ class DurableEngine:
         self._read_only = read_only
         self._queue: list[bytes] = []
         self._schedule = Schedule()
-        self._job: Steps | None = None
+        self._job: Job | None = None
         self._refusal: str | None = None
         self._store: Store | None = None
         self.position: LogPosition | None = None
@@ -72,12 +76,14 @@ class DurableEngine:
         has_tables = manifest.checkpoint.blocks > 0
         self.engine = load(settings, store.blocks()) if has_tables else Engine(settings)
         for packed in store.journal():
-            self.engine.apply(batch := unpack(packed))
+            batch, arrival = unpack_entry(packed)
+            self.engine.apply(batch, arrival)
             self._schedule.note(batch, len(packed))
         self.position = msgpack.decode(manifest.position, type=LogPosition | None)
         self._applied_position = self.position
         if not self._read_only:
-            finish(self.checkpoint() if rebuild else store.tidy())
+            migrated = has_tables and not is_current(next(store.blocks()))
+            finish(self.checkpoint() if rebuild or migrated else store.tidy())
 
     def _check_feed(self) -> None:
         if self._store is None or self._store.manifest.fed_by in (None, self._fed_by):
@@ -111,15 +117,23 @@ class DurableEngine:
 
     def apply(self, batch: Batch, position: LogPosition | None = None) -> Applied:
         """Apply a batch in memory, and queue it for the next `commit`."""
+        return finish(self.applying(batch, position, None, AT_ONCE))
+
+    def applying(
+        self, batch: Batch, position: LogPosition | None, arrival: Arrival | None, step: int
+    ) -> Job[Applied]:
+        """`apply` in steps, as `State.applying`. By default the batch arrives now."""
+        arrival = arrival or Arrival([time.time_ns() // 1_000_000])
         if self._read_only:
             raise StoreError("the store was opened read-only")
         self._check_feed()
         with self._writing():
+            applied = yield from self.engine.applying(batch, arrival, step)
             if self._store is not None and batch:
-                self._queue.append(pack(batch))
+                self._queue.append(pack_entry(batch, arrival))
                 self._schedule.note(batch, len(self._queue[-1]))
             self._applied_position = position or self._applied_position
-            return self.engine.apply(batch)
+            return applied
 
     def commit(self) -> None:
         """Make what was applied durable, atomically with its position."""
@@ -167,15 +181,13 @@ class DurableEngine:
             yield from self._in_turn(self._checkpoint_steps(self._store))
 
     def _checkpoint_steps(self, store: Store) -> Steps:
-        room = yield from room_for(self.engine.state)
-
-        def snapshot() -> AbstractContextManager[Iterable[Block]]:
-            self.write()
+        def snapshot() -> Job[AbstractContextManager[Iterable[Block]]]:
+            frozen = yield from self._snapshot()
             self._schedule.begin()
-            return self.engine.snapshot(room)
+            return frozen
 
         with self._writing():
-            yield from store.checkpoint(snapshot, self.engine.settings.tables)
+            yield from store.checkpoint(snapshot(), self.engine.settings.tables)
         self._schedule.end()
 
     def backup(self, path: Path) -> Steps:
@@ -183,26 +195,44 @@ class DurableEngine:
         return self._in_turn(self._backup_steps(Path(path)))
 
     def _backup_steps(self, path: Path) -> Steps:
-        self.commit()
-        manifest = Manifest(
-            tables=self.engine.settings.tables,
-            checkpoint=Checkpoint(written_at=time.time()),
-            fed_by=self._store.manifest.fed_by if self._store else self._fed_by,
-            position=Raw(msgpack.encode(self.position)),
-        )
-        with self.engine.snapshot() as blocks:
+        with (yield from self._snapshot()) as blocks:
+            manifest = Manifest(
+                tables=self.engine.settings.tables,
+                checkpoint=Checkpoint(written_at=time.time()),
+                fed_by=self._store.manifest.fed_by if self._store else self._fed_by,
+                position=Raw(msgpack.encode(self.position)),
+            )
             yield from write_backup(path, manifest, blocks)
 
-    def _in_turn(self, steps: Steps) -> Steps:
+    def digest(self) -> Job[str]:
+        """The state's digest at one moment, in steps like a checkpoint's."""
+
+        def steps() -> Job[str]:
+            with (yield from self._snapshot()) as frozen:
+                return (yield from digest(frozen.contents))
+
+        return self._in_turn(steps())
+
+    def _snapshot(self) -> Job[Snapshot]:
+        """Between two batches, and with the journal up to it."""
+        room = yield from room_for(self.engine.state)
+        yield from self.engine.state.settled()
+        self.write()
+        return self.engine.snapshot(room)
+
+    def _in_turn(self, steps: Job[Result]) -> Job[Result]:
         """The engine gives one snapshot at a time."""
         while self._job is not None:
             yield
         self.check_open()
         self._job = job = paced(steps)
         try:
-            for _ in job:
+            while True:
+                next(job)
                 yield
                 self.check_open()
+        except StopIteration as end:
+            return end.value
         finally:
             job.close()
             if self._job is job:
@@ -216,7 +246,7 @@ class DurableEngine:
                 self._job = None
             if self._refusal is None and not self._read_only:
                 self.commit()
-                if self._schedule.tail:
+                if self._schedule.tail and not self.engine.state.busy:
                     finish(self.checkpoint())
         finally:
             self._refusal = "the store is closed"

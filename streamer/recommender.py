@@ -14,9 +14,10 @@ from replay.writing import json_lines, write_export
 from scoring.engine import Applied, Engine
 from scoring.settings import EngineSettings
 from state.batch import Batch, batch_of, messages_of
-from state.store.steps import finish
+from state.steps import finish
 from streamer.durable import DurableEngine
 from streamer.settings import InvalidSettings
+from streamer.tokens import FILE_NAME, TokenFile
 from topics.errors import InvalidMessage
 from topics.requests import Recommendation, Reply
 from topics.stats import Profile, Stats
@@ -58,6 +59,7 @@ class Recommender:
                 raise InvalidSettings(f"Invalid setting: {problem}") from None
         path = None if folder is None else Path(folder).expanduser()
         self._durable = DurableEngine(path, settings, read_only=read_only)
+        self._tokens = None if path is None else TokenFile(path / FILE_NAME)
         self._lock = threading.RLock()
 
     def __enter__(self) -> Self:
@@ -120,6 +122,8 @@ class Recommender:
         return applied
 
     def _checkpoint_if_due(self) -> None:
+        if self._durable.erasure_pending and self._tokens is not None:
+            self._tokens.drop_ended(self._durable.engine.state.ledger)
         # No timer runs here, so an erasure cannot be left for later.
         if self._durable.erasure_pending or self._durable.checkpoint_due():
             finish(self._durable.checkpoint())

@@ -25,8 +25,18 @@ class InvalidSettings(SegueError, ValueError):
     code = "invalid_settings"
 
 
+class Quota(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The most that a listener's token may store: several times a lifetime's listening."""
+
+    # A playlist's entries count as plays.
+    plays: Annotated[int, Meta(ge=0)] = 3_000_000
+    playlists: Annotated[int, Meta(ge=0)] = 20_000
+    # Spellings of tracks, and sources, that nobody had sent before.
+    new_tracks: Annotated[int, Meta(ge=0)] = 500_000
+
+
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Only `engine` changes results."""
+    """Only `engine` and `share_listening` change results."""
 
     # HOST:PORT, or several with commas between. Without it the worker is embedded.
     broker: str | None = None
@@ -38,6 +48,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     require_tokens: bool = False
     # The file of token hashes, which workers can share. By default it is in `data`.
     tokens: Path | None = None
+    # In a small community, let a listener's token draw on the others' listening.
+    share_listening: bool = False
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     # A request that has waited in Kafka for this many seconds is dropped.
     request_expiry: Annotated[float, Meta(gt=0)] = 15
@@ -45,6 +57,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     after_timeout: Annotated[float, Meta(gt=0)] = 5
     # At start, go on from the topic's oldest record where the folder's own position is gone.
     accept_gap: bool = False
+    quota: Quota = Quota()
     kafka: KafkaSettings = KafkaSettings()
     engine: EngineSettings = EngineSettings()
 

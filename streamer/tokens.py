@@ -8,13 +8,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
 
+from state.store.disk import whole_file
 from streamer.settings import Settings
 from topics.errors import InvalidMessage, SegueError
 from topics.validation import check_message
+
+if TYPE_CHECKING:
+    from state.ledger import Ledger
+
+FILE_NAME = "tokens.json"
 
 
 class TokenError(SegueError):
@@ -26,12 +33,17 @@ class Grant(Struct, frozen=True, forbid_unknown_fields=True):
 
     sha256: str
     user: str | None
-    created: int
+    created: float
 
     @property
     def id(self) -> str:
         """Names the token without giving it away."""
         return self.sha256[:12]
+
+    def has_ended(self, ledger: "Ledger") -> bool:
+        """Whether its listener has been forgotten since it was made."""
+        tombstone = None if self.user is None else ledger.tombstone_of(self.user)
+        return tombstone is not None and self.created * 1000 < tombstone.time + 1
 
 
 def hash_of(token: str) -> str:
@@ -41,13 +53,16 @@ def hash_of(token: str) -> str:
 
 class TokenFile:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._name = path, str(path)
         self._version: tuple[int, ...] = ()
         self._by_hash: dict[str, Grant] = {}
 
     @classmethod
     def of(cls, settings: Settings) -> "TokenFile":
-        return cls(settings.tokens or settings.data / "tokens.json")
+        return cls(settings.tokens or settings.data / FILE_NAME)
+
+    def exists(self) -> bool:
+        return os.access(self._name, os.F_OK, follow_symlinks=False)
 
     def grants(self) -> dict[str, Grant]:
         """The current grants by hash. It costs one stat while the file is unchanged."""
@@ -75,7 +90,7 @@ class TokenFile:
                 raise TokenError(f"no listener can have that name: {problem}") from None
         token = "segue_" + secrets.token_hex(24)
         with self._editing() as grants:
-            grants.append(Grant(hash_of(token), user, int(time.time())))
+            grants.append(Grant(hash_of(token), user, time.time()))
         return token
 
     def revoke(self, which: str) -> list[Grant]:
@@ -88,6 +103,14 @@ class TokenFile:
             grants[:] = [grant for grant in grants if grant not in revoked]
         return revoked
 
+    def drop_ended(self, ledger: "Ledger") -> None:
+        if ended := [grant for grant in self.grants().values() if grant.has_ended(ledger)]:
+            self.remove(ended)
+
+    def remove(self, unwanted: list[Grant]) -> None:
+        with self._editing() as grants:
+            grants[:] = [grant for grant in grants if grant not in unwanted]
+
     @contextmanager
     def _editing(self) -> Iterator[list[Grant]]:
         """Writers take turns, and a reader sees the old file or the new one, never a part."""
@@ -97,13 +120,5 @@ class TokenFile:
             self._version = ()
             grants = list(self.grants().values())
             yield grants
-            draft = Path(f"{self.path}.new")
-            with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            with whole_file(self.path, replace=True) as file:
                 file.write(msgspec.json.format(msgspec.json.encode(grants)) + b"\n")
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path)
-            # A revocation must outlast a power cut.
-            folder = os.open(self.path.parent, os.O_RDONLY)
-            os.fsync(folder)
-            os.close(folder)

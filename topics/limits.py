@@ -14,3 +14,5 @@ SECONDS_AHEAD = 600
 # Times and durations are stored in 32 bits.
 LATEST_TIME = 2**32 - 1
 LONGEST_MS = 2**31 - 1
+# Beyond this, readers of JSON lose digits.
+LATEST_MICROSECOND = 2**53

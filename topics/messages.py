@@ -10,6 +10,14 @@ Text = Annotated[str, Meta(max_length=limits.TEXT_LENGTH)]
 Identifier = Annotated[str, Meta(min_length=1, max_length=limits.TEXT_LENGTH)] | int
 Time = Annotated[int | float | Text, Meta(description="Unix seconds, or ISO 8601 with a zone")]
 Milliseconds = Annotated[float, Meta(ge=0, le=limits.LONGEST_MS)]
+ListenerSent = Annotated[
+    int,
+    Meta(
+        ge=0,
+        le=limits.LATEST_MICROSECOND,
+        description="A worker's mark on what a listener's token sent: when, in Unix microseconds",
+    ),
+]
 Tags = (
     Annotated[list[Text], Meta(max_length=limits.TAGS)]
     | Annotated[dict[Text, Annotated[float, Meta(gt=0, le=1e12)]], Meta(max_length=limits.TAGS)]
@@ -38,6 +46,7 @@ class Play(TrackName, kw_only=True):
     autoplay: bool | None = None
     session: Text | int | None = None
     source: Text | None = None
+    listener_sent_us: ListenerSent | None = None
 
 
 class PlayingNow(TrackName, kw_only=True, tag="playing_now"):
@@ -48,16 +57,26 @@ class PlayingNow(TrackName, kw_only=True, tag="playing_now"):
     at: Annotated[Time, Meta(description="Another name for played_at")] | None = None
 
 
+class Part(Struct, frozen=True):
+    """Which part of a playlist a message holds. The parts of one version come in order."""
+
+    version: Annotated[int, Meta(ge=0, le=2**32 - 1)]
+    index: Annotated[int, Meta(ge=0, lt=limits.PLAYLIST_TRACKS)]
+    count: Annotated[int, Meta(ge=1, le=limits.PLAYLIST_TRACKS)]
+
+
 class Playlist(Struct, kw_only=True, omit_defaults=True, tag="playlist"):
     """One session, never split by time. It replaces an earlier playlist with its id."""
 
     id: Identifier
     user: Identifier | None = None
     tracks: Annotated[list[TrackName | Identifier], Meta(max_length=limits.PLAYLIST_TRACKS)]
+    listener_sent_us: ListenerSent | None = None
+    playlist_part: Part | None = None
 
 
-class Track(TrackName, kw_only=True, tag="track"):
-    """Declares a track of the catalogue. It replaces the track's earlier declaration."""
+class Track(TrackName, kw_only=True, tag="track", forbid_unknown_fields=True):
+    """Declares a track, anew but for `available` and `regions`: they last until stated again."""
 
     tags: Tags | None = None
     available: bool | None = None
@@ -91,6 +110,9 @@ class Forget(Struct, kw_only=True, tag="forget"):
 
     user: Identifier
 
+
+# Among a track's regions, it lifts the limit.
+EVERYWHERE = "*"
 
 Fact = PlayingNow | Playlist | Track | Tagging | Follow | Unfollow | Forget
 Message = Play | Fact

@@ -30,6 +30,7 @@ from topics.requests import Request
 
 _FACTS = {fact.__struct_config__.tag: fact for fact in get_args(Fact)}
 _decode_play = msgspec.json.Decoder(Play).decode
+_decode_fact = msgspec.json.Decoder(Fact).decode
 _decode_request = msgspec.json.Decoder(Request).decode
 _encode = msgspec.json.Encoder().encode
 _BRACE, _BRACKET = b"{["
@@ -46,8 +47,18 @@ def decode_message(data: bytes, now: float) -> Message:
     try:
         play = _decode_play(data)
     except _UNREADABLE:
-        return check_message(_parse(data, InvalidMessage), now)
+        return decode_fact(data, now)
     return _checked_play(play, now)
+
+
+def decode_fact(data: bytes, now: float) -> Message:
+    """Check one message in JSON that is probably no play, whatever its size."""
+    try:
+        fact = _decode_fact(data)
+    except (*_UNREADABLE, RecursionError):
+        # The slow way names the cause.
+        return check_message(_parse(data, InvalidMessage), now)
+    return _checked_fact(fact, now)
 
 
 def check_message(value: object, now: float) -> Message:
@@ -94,7 +105,7 @@ def _parse(
 ) -> Any:
     try:
         return decode(data)
-    except _UNREADABLE as problem:
+    except (*_UNREADABLE, RecursionError) as problem:
         raise error(str(problem)[: limits.TEXT_LENGTH]) from None
 
 
@@ -133,6 +144,13 @@ def _past_seconds(value: float | str, now: float) -> int:
     return seconds
 
 
+def _text_of(value: str | int, field: str, error: type[SegueError] = InvalidMessage) -> str:
+    """An id as it is stored. A number's digits count against the limit too."""
+    if len(text := str(value)) > limits.TEXT_LENGTH:
+        raise error(f"{field} is over the limit of {limits.TEXT_LENGTH:,} characters")
+    return text
+
+
 def _names_track(name: TrackName) -> bool:
     return name.track_id is not None or bool(
         name.artist and name.title and not name.artist.isspace() and not name.title.isspace()
@@ -141,7 +159,7 @@ def _names_track(name: TrackName) -> bool:
 
 def _checked_name(name: TrackName, artist_will_do: bool = False) -> TrackName:
     if name.track_id is not None:
-        name.track_id = str(name.track_id)
+        name.track_id = _text_of(name.track_id, "track_id")
     elif not (_names_track(name) or (artist_will_do and name.artist and not name.title)):
         raise InvalidMessage("a track needs a track_id, or an artist and a title")
     return name
@@ -152,32 +170,35 @@ def _checked_play(play: Play, now: float) -> Play:
     if type(at) is not int or not 0 <= at <= now:
         play.played_at = _past_seconds(at, now)
     if type(play.user) is not str:
-        play.user = str(play.user)
+        play.user = _text_of(play.user, "user")
     if type(play.track_id) is not str:
         _checked_name(play)
     if play.session is not None:
-        play.session = str(play.session) or None
+        play.session = _text_of(play.session, "session") or None
     return play
 
 
 def _checked_fact(fact: Fact, now: float) -> Fact:
     if not isinstance(fact, Track | Tagging) and fact.user is not None:
-        fact.user = str(fact.user)
+        fact.user = _text_of(fact.user, "user")
     match fact:
         case PlayingNow():
             given = fact.played_at if fact.played_at is not None else fact.at
             fact.played_at, fact.at = _past_seconds(now if given is None else given, now), None
             _checked_name(fact)
         case Playlist():
-            fact.id = str(fact.id)
+            fact.id = _text_of(fact.id, "id")
             fact.tracks = [
                 _checked_name(name if isinstance(name, TrackName) else TrackName(track_id=name))
                 for name in fact.tracks
             ]
         case Track() | Tagging():
             _checked_name(fact, artist_will_do=isinstance(fact, Tagging))
+            # As it would be exported or published. Only a playlist can go in parts.
+            if fact.tags or isinstance(fact, Track):
+                _check_size(_encode(fact), InvalidMessage)
         case Follow() | Unfollow():
-            fact.friend = str(fact.friend)
+            fact.friend = _text_of(fact.friend, "friend")
             if fact.friend == fact.user:
                 raise InvalidMessage("friend must be another user")
         case Forget():
@@ -191,6 +212,6 @@ def _checked_request(request: Request, now: float) -> Request:
     if isinstance(request.id, int) and not -(2**63) <= request.id < 2**64:
         raise InvalidRequest("id must be text, or a number of at most 64 bits")
     if request.user is not None:
-        request.user = str(request.user)
+        request.user = _text_of(request.user, "user", InvalidRequest)
     request.at = int(now) if request.at is None else _seconds(request.at, "at", InvalidRequest)
     return request

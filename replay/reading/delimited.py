@@ -144,7 +144,7 @@ def _regular_cells(data: bytes, shape: _Shape, width: int) -> pl.DataFrame | Non
         )
     except pl.exceptions.PolarsError:
         return None
-    line = pl.int_range(pl.len(), dtype=pl.UInt32) + shape.lines_above + 1
+    line = pl.int_range(pl.len(), dtype=pl.get_index_type()) + shape.lines_above + 1
     if len(cells) + shape.lines_above < data.count(b"\n") + (not data.endswith(b"\n")):
         breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
         separators = pl.sum_horizontal(pl.all().str.count_matches(shape.separator, literal=True))
@@ -157,7 +157,7 @@ def _regular_cells(data: bytes, shape: _Shape, width: int) -> pl.DataFrame | Non
 def _irregular_cells(data: bytes, shape: _Shape, width: int) -> pl.DataFrame:
     padding = [""] * width
     records = ((*(fields + padding)[:width], line) for line, fields in _records(data, shape))
-    schema = pl.Schema([*_schema(width).items(), (LINE, pl.UInt32)])
+    schema = pl.Schema([*_schema(width).items(), (LINE, pl.get_index_type())])
     chunks = iter(lambda: list(islice(records, 50_000)), [])
     return pl.concat(
         [pl.DataFrame(schema=schema), *(pl.DataFrame(c, schema, orient="row") for c in chunks)]

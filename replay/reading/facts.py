@@ -1,9 +1,10 @@
 """From tables to the messages other than plays: playlists, tags, follows and libraries."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from replay.reading.table import LINE, Table
@@ -24,11 +25,24 @@ def _as_lists(table: Table, field: str) -> None:
     """Split a column such as `rock; folk` into lists."""
     if field in table and table.rows.schema[field] != pl.List:
         parts = table.text(field).str.extract_all(r'[^;,|\[\]"]+')
-        table.set(**{field: parts})
+        # A blank cell says nothing, while `[]` is an empty list.
+        table.set(**{field: pl.when(table.filled(field)).then(parts)})
     if field in table:
         word = pl.element().cast(pl.String).str.strip_chars()
         usable = word.str.len_chars().is_between(1, limits.TEXT_LENGTH)
         table.set(**{field: pl.col(field).list.eval(word.filter(usable))})
+
+
+def _sendable(table: Table, facts: Iterable[tuple[int, Fact]]) -> list[Fact]:
+    """Those that fit in a message, each given with its line."""
+    kept = []
+    for line, fact in facts:
+        if len(msgspec.json.encode(fact)) <= limits.MESSAGE_BYTES:
+            kept.append(fact)
+        else:
+            reason = f"over {limits.MESSAGE_BYTES:,} bytes"
+            table.reading.report.leave_out(reason, 1, [table.place(line)])
+    return kept
 
 
 def playlists(table: Table) -> list[Fact]:
@@ -84,14 +98,14 @@ def tags(table: Table) -> list[Fact]:
         subjects.setdefault(key, (track_id, artist, title, line))
         for word, count in zip(words, counts, strict=True):
             weights[key][word] += count
-    found: list[Fact] = []
+    found: list[tuple[int, Fact]] = []
     for key, (track_id, artist, title, line) in subjects.items():
         if (excess := len(weights[key]) - limits.TAGS) > 0:
             reason = f"past the limit of {limits.TAGS:,} tags, of which the most used are kept"
             table.reading.report.leave_out(reason, excess, [table.place(line)])
         kept = {word: min(n, 1e12) for word, n in weights[key].most_common(limits.TAGS)}
-        found.append(Tagging(track_id=track_id, artist=artist, title=title, tags=kept))
-    return found
+        found.append((line, Tagging(track_id=track_id, artist=artist, title=title, tags=kept)))
+    return _sendable(table, found)
 
 
 def follows(table: Table) -> list[Fact]:
@@ -113,7 +127,10 @@ def library(table: Table) -> list[Fact]:
             _as_lists(table, field)
             table.leave_out(f"over {most:,} {field}", pl.col(field).list.len() > most)
     fields = (*_NAME, "location", "duration_ms", "available", "tags", "regions")
-    return [Track(**dict(zip(fields, row, strict=True))) for row in _rows(table, *fields)]
+    rows = _rows(table, LINE, *fields)
+    return _sendable(
+        table, ((line, Track(**dict(zip(fields, row, strict=True)))) for line, *row in rows)
+    )
 
 
 READERS: dict[str, Callable[[Table], list[Fact]]] = {

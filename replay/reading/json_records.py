@@ -17,7 +17,7 @@ from replay.reading.table import LINE, Reading, Table, check_density
 from topics import limits
 from topics.errors import InvalidMessage
 from topics.messages import Fact
-from topics.validation import decode_message
+from topics.validation import decode_fact, decode_message
 
 _FACT_TYPES = [fact.__struct_config__.tag for fact in get_args(Fact)]
 _WRAPPERS = ("scrobbles", "listens", "plays", "payload", "messages", "items", "data")
@@ -106,7 +106,9 @@ def _keys(record: str | bytes) -> list[str]:
 def _values(table: Table, schema: dict[str, Any], rare: list[str]) -> pl.DataFrame:
     """The records' fields as text. Broken records leave the table."""
     record = pl.col("record")
-    too_long = record.str.len_bytes() > limits.MESSAGE_BYTES
+    # A playlist is bounded by its tracks, and goes in parts wherever its size matters.
+    is_playlist = record.str.contains(r'^\s*\{\s*"type"\s*:\s*"playlist"')
+    too_long = (record.str.len_bytes() > limits.MESSAGE_BYTES) & ~is_playlist
     table.leave_out(f"over {limits.MESSAGE_BYTES:,} bytes", too_long)
     # The parser recurses, so it must not meet deep nesting.
     busy = table.rows.filter(record.str.len_bytes() > 2 * _DEEPEST).filter(
@@ -169,7 +171,9 @@ def _facts(table: Table) -> list[tuple[int, Fact]]:
     facts: list[tuple[int, Any]] = []
     for line, record in table.rows.filter(is_fact).select(LINE, "record").iter_rows():
         try:
-            facts.append((line, decode_message(record.encode(), table.reading.now)))
+            data = record.encode()
+            decode = decode_fact if len(data) > limits.MESSAGE_BYTES else decode_message
+            facts.append((line, decode(data, table.reading.now)))
         except InvalidMessage as problem:
             table.reading.report.leave_out(str(problem), 1, [table.place(line)])
     table.rows = table.rows.filter(~is_fact)

@@ -23,6 +23,7 @@ _NAMES = {
     "autoplay": "autoplay",
     "session": "session sessionid",
     "source": "source",
+    "listener_sent_us": "listenersentus",
     "playlist": "playlist playlistid playlistname",
     "position": "position pos",
     "tag": "tag tagname",

@@ -14,7 +14,7 @@ from topics import limits
 
 _MENTION = ("track_id", "artist", "title", "album", "uri")
 _LISTED = ("user", "session", "source")
-_NUMBERS = ("ms_played", "duration_ms", "skipped", "autoplay")
+_NUMBERS = ("ms_played", "duration_ms", "skipped", "autoplay", "listener_sent_us")
 _BULK = 5
 _MINUTE = 60
 
@@ -27,6 +27,7 @@ def checked_plays(table: Table) -> pl.DataFrame:
     table.check_text("session", "source")
     table.check_milliseconds("ms_played")
     table.check_milliseconds("duration_ms")
+    table.check_number("listener_sent_us", limits.LATEST_MICROSECOND)
     table.check_flag("skipped")
     table.check_flag("autoplay")
     if table.layout.source and "source" not in table:
@@ -44,7 +45,7 @@ def checked_plays(table: Table) -> pl.DataFrame:
         LINE,
         pl.col("played_at").cast(pl.UInt32),
         *(field for field in (*_LISTED, *_MENTION) if field in present),
-        *(pl.col(field).cast(pl.Int32) for field in _NUMBERS if field in present),
+        *(pl.col(field).cast(pl.Int64) for field in _NUMBERS if field in present),
     )
 
 
@@ -94,9 +95,10 @@ def _is_newest_first(rows: pl.DataFrame) -> bool:
     """Whether three in four steps go back in time. A log with late plays has fewer."""
     steps = rows.select(
         step=pl.col("played_at").diff(), own=pl.col("user") == pl.col("user").shift()
-    ).filter(pl.col("step") != 0)
+    )
+    turns, steps = (~steps["own"]).sum(), steps.filter(pl.col("step") != 0)
     # Where users alternate, the order of the whole file shows more than each user's.
-    if steps["own"].sum() * 4 >= len(steps):
+    if steps["own"].sum() * 4 >= len(steps) or turns < rows["user"].n_unique():
         steps = steps.filter("own")
     return len(steps) > 0 and (steps["step"] < 0).sum() * 4 >= len(steps) * 3
 

@@ -1,5 +1,6 @@
 """A file's rows under Segue's field names, and the checks that every kind of table shares."""
 
+import difflib
 from collections.abc import Collection
 
 import polars as pl
@@ -31,6 +32,8 @@ class Reading(Struct):
     def columns(self, header: Collection[str]) -> dict[str, str]:
         """The column of `header` that holds each field."""
         wanted, columns = self.options.columns, columns_of(header, self.options.columns)
+        if self.options.library:
+            _refuse_misspelled_rights(set(header) - set(columns.values()), columns)
         found = {field: plain_name(column) for field, column in columns.items()}
         self.mapped |= {field for field in wanted if found.get(field) == plain_name(wanted[field])}
         return columns
@@ -45,6 +48,17 @@ class Reading(Struct):
             f" {timed}track_id or artist and title: name its columns with --columns FIELD=COLUMN"
             + ("" if self.options.library else ", or use --library for a list of tracks")
         )
+
+
+def _refuse_misspelled_rights(unread: set[str], columns: dict[str, str]) -> None:
+    """Passing over such a column would offer tracks that it takes down."""
+    missing = [field for field in ("available", "regions") if field not in columns]
+    for column in sorted(unread):
+        for field in difflib.get_close_matches(plain_name(column), missing, n=1, cutoff=0.85):
+            raise UnreadableFile(
+                f"the column {column!r} looks like {field}: rename it, remove it,"
+                f" or add --columns {field}={column}"
+            )
 
 
 def check_density(name: str, data: bytes, width: int) -> None:

@@ -8,11 +8,12 @@ from zipfile import BadZipFile, ZipFile
 from msgspec import DecodeError, msgpack
 from msgspec.structs import replace
 
+from state.steps import Steps
+from state.store.background import Background
 from state.store.disk import sync, whole_file
 from state.store.errors import StoreError, explained
 from state.store.folder import FORMAT, check_format, locked
 from state.store.manifest import Block, Manifest
-from state.store.steps import Background, Steps
 from state.store.store import create
 
 

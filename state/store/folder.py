@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from state.store.disk import sync
+from state.store.disk import sync, whole_file
 from state.store.errors import Damaged, FolderInUse, NotAStore, WrongFormat
 
 # Raise it with any change to the manifest, to packed batches or to the engine's snapshot.
-FORMAT = 1
+FORMAT = 2
 
 _DATABASE = "rocksdb"
 _DRAFT = "rocksdb.new"
@@ -43,11 +43,8 @@ def check_format(found: int, where: Path) -> None:
         raise WrongFormat(
             f"{where} has format {found}, newer than this Segue's {FORMAT}. Upgrade Segue"
         )
-    if found < FORMAT:
-        raise WrongFormat(
-            f"{where} has format {found}, older than this Segue's {FORMAT}."
-            " Export it with the Segue that wrote it, and import that file"
-        )
+    if found < 1:
+        raise WrongFormat(f"{where} has format {found}, which no Segue has written")
 
 
 @contextmanager
@@ -81,13 +78,17 @@ def is_being_written(folder: Path) -> bool:
         return True
 
 
-def database_in(folder: Path) -> Path:
-    """Where RocksDB's files are, once their format is known to be ours."""
+def database_in(folder: Path, writing: bool) -> Path:
+    """Where RocksDB's files are, once their format is known to be readable."""
     try:
         found = int((folder / _DATABASE / _FORMAT_FILE).read_bytes())
     except (FileNotFoundError, ValueError):
         raise Damaged(folder, f"{_FORMAT_FILE} is missing or unreadable") from None
     check_format(found, folder)
+    if writing and found < FORMAT:
+        # First, to keep the older Segue out. Checkpoints and batches each state their own format.
+        with whole_file(folder / _DATABASE / _FORMAT_FILE, replace=True) as file:
+            file.write(b"%d\n" % FORMAT)
     return folder / _DATABASE
 
 

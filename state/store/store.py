@@ -7,7 +7,7 @@ whole, which keeps one copy on disk and leaves no trace of a forgotten user.
 
 import os
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -16,11 +16,12 @@ from msgspec import DecodeError, Raw, msgpack
 from msgspec.structs import replace
 
 from state.settings import TableSettings
+from state.steps import Job, Steps, finish
+from state.store.background import Background
 from state.store.database import DEFAULT, Database, view_of
 from state.store.errors import Damaged, explained
 from state.store.folder import database_in, drafting, holds_store, locked, require_store
 from state.store.manifest import Block, Checkpoint, Feed, Manifest
-from state.store.steps import Background, Steps, finish
 
 _MANIFEST = b"manifest"
 # The count of committed batches, kept outside RocksDB. A write-ahead log that was cut short or
@@ -93,7 +94,7 @@ class Store:
             if tables is not None and not holds_store(folder):
                 empty = Checkpoint(written_at=time.time())
                 create(folder, Manifest(tables=tables, checkpoint=empty))
-            path = database_in(folder)
+            path = database_in(folder, writing=not read_only)
             try:
                 self._witness = os.open(path / _WITNESS, os.O_RDONLY if read_only else os.O_RDWR)
             except FileNotFoundError:
@@ -165,7 +166,7 @@ class Store:
         self.manifest = manifest
 
     def checkpoint(
-        self, snapshot: Callable[[], AbstractContextManager[Iterable[Block]]], tables: TableSettings
+        self, snapshot: Job[AbstractContextManager[Iterable[Block]]], tables: TableSettings
     ) -> Steps:
         """Start a generation. `snapshot` must give the state after all that has been appended."""
         database = self._database
@@ -174,7 +175,7 @@ class Store:
             for kind in ("tables", "journal"):
                 database.create(_family(kind, generation))
                 yield
-            with snapshot() as blocks:
+            with (yield from snapshot) as blocks:
                 self._journal = _family("journal", generation)
                 begun = Checkpoint(
                     generation=generation, batches=self.manifest.batches, written_at=time.time()

@@ -21,5 +21,5 @@ def export(
 
     options.refuse_overwrite(file, force)
     with open_replica("read", config, data, url, token) as replica:
-        count = write_export(file, replica.export())
+        count = write_export(file, replica.export(), replace=force)
     print(plain(f"Wrote {count:,} messages to {file}."))

@@ -28,13 +28,13 @@ def forget(
     message = check_message({"type": "forget", "user": user}, time.time())
     if not yes and sys.stdin.isatty():
         confirm(f"Erase {plain(user)}? This cannot be undone.", abort=True, err=True)
+    tokens = TokenFile.of(load_settings(config, data=data))
+    is_local = url is None and broker is None
+    revoked = [it for it in tokens.grants().values() if it.user == user] if is_local else []
     with open_target("write", config, data, url, token, broker) as target:
         applied = target.send(batch_of([message]))
-    revoked = []
-    if url is None and broker is None:
-        tokens = TokenFile.of(load_settings(config, data=data))
-        for grant in tokens.grants().values():
-            revoked += tokens.revoke(grant.id) if grant.user == user else []
+    if revoked:
+        tokens.remove(revoked)
     if applied is None:
         print(plain(f"Sent to Kafka: each worker erases {user} when it reads that."))
     elif applied.facts:

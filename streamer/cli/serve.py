@@ -58,7 +58,11 @@ def serve(
         with TemporaryDirectory(prefix="segue-demo-") as folder:
             run_worker(replace(settings, data=Path(folder), tokens=tokens), _load_demo)
     else:
-        run_worker(settings, _load_demo if demo else None)
+        run_worker(settings, _load_demo if demo else _show_link)
+
+
+async def _show_link(service: "Service", url: str) -> None:
+    print(f"Open {url}/#code={service.sign_in_code} in a browser", flush=True)
 
 
 async def _load_demo(service: "Service", url: str) -> None:
@@ -70,9 +74,9 @@ async def _load_demo(service: "Service", url: str) -> None:
     elif not set(service.engine.listeners()) & set(LISTENERS):
         raise SegueError("--demo would mix invented plays with those that are here: leave it out")
     say(NOTICE)
+    await _show_link(service, url)
     print(
-        f"Open {url} in a browser, or try:\n"
-        f"  curl {url}/v1/recommendations -H 'Content-Type: application/json'"
+        f"Or try:\n  curl {url}/v1/recommendations -H 'Content-Type: application/json'"
         f""" -d '{{"user": "{LISTENERS[0]}", "n": 5}}'""",
         flush=True,
     )

@@ -11,9 +11,7 @@ def stats(
     data: options.Data = None,
     url: options.Url = None,
     token: options.Token = None,
-    digest: Annotated[
-        bool, Option(help="The digest reads the whole state, and a worker pauses for that.")
-    ] = True,
+    digest: Annotated[bool, Option(help="The digest reads the whole state.")] = True,
     config: options.Config = None,
     json: options.Json = False,
 ) -> None:

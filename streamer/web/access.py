@@ -2,21 +2,20 @@
 
 import logging
 import re
+import secrets
+import time
 from enum import IntEnum
 from functools import lru_cache
 from ipaddress import ip_address
-from urllib.parse import quote
 
 from aiohttp import HttpVersion10, web
 from msgspec import Struct
 from multidict import istr
 
-from streamer.tokens import TokenError, TokenFile, hash_of
+from streamer.tokens import TokenError, hash_of
 from streamer.web.errors import LISTENBRAINZ_PREFIX, Forbidden, Unauthorized
-from topics import limits
+from streamer.worker.service import Service
 from topics.client_errors import Unavailable
-from topics.errors import InvalidMessage
-from topics.messages import Follow, Message, Playlist, Tagging, Track
 
 log = logging.getLogger("segue")
 
@@ -33,6 +32,8 @@ _PROXY_HEADERS = [
         "X-Forwarded-Proto",
     )
 ]
+# The link that `serve` shows may end up in a log, so it does not work for long.
+SIGN_IN_SECONDS = 3600
 _EXTENSIONS = ("chrome-extension://", "moz-extension://", "safari-web-extension://")
 _HOST_AND_PORT = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d+)?")
 
@@ -60,22 +61,6 @@ class Caller(Struct, frozen=True, gc=False):
         if self.user is not None and str(user) != self.user:
             raise Forbidden("a listener's token acts only for that listener")
         return str(user)
-
-    def confine(self, message: Message) -> Message:
-        """Refuse a message that reaches past this listener, and keep their playlists apart."""
-        if self.user is None:
-            return message
-        if isinstance(message, Track | Tagging):
-            raise Forbidden("the catalogue is everyone's: changing it takes an operator's token")
-        if isinstance(message, Follow):
-            raise Forbidden("following shows a friend's taste: it takes an operator's token")
-        self.own(message.user)
-        if isinstance(message, Playlist):
-            message.user = self.user
-            message.id = f"~{quote(self.user, safe='')}/{message.id}"
-            if len(message.id) > limits.TEXT_LENGTH:
-                raise InvalidMessage(f"id and user are over {limits.TEXT_LENGTH} characters")
-        return message
 
 
 ANYONE, OPERATOR, OWNER = Caller(Role.ANYONE), Caller(Role.OPERATOR), Caller(Role.OWNER)
@@ -106,13 +91,28 @@ def _is_relayed(request: web.Request) -> bool:
 
 
 class Gate:
-    """With `trust_local`, a program on this machine is an operator without a token."""
+    """On loopback, a program on this machine is an operator until the first token is made."""
 
-    def __init__(self, tokens: TokenFile, owner_token: str, trust_local: bool) -> None:
-        self._tokens = tokens
-        self._owner_hash = hash_of(owner_token)
-        self._trust_local = trust_local
+    def __init__(self, service: Service) -> None:
+        settings = service.settings
+        self._tokens, self._ledger = service.tokens, service.engine.state.ledger
+        self._trust_local = is_loopback(settings.host) and not settings.require_tokens
+        self._page_token = secrets.token_urlsafe(32)
+        self._of_this_run = {
+            hash_of(service.local_token): OWNER,
+            hash_of(self._page_token): OPERATOR,
+        }
+        self._code_hash = hash_of(service.sign_in_code)
+        self._code_ends = time.monotonic() + SIGN_IN_SECONDS
         self._last_fault = ""
+        if not self._trust_local and not self._tokens.path.exists():
+            log.warning("HTTP needs tokens here, and there are none yet: `segue token` makes one")
+
+    def sign_in(self, code: str) -> str:
+        """An operator's token until the worker stops, for the code in the link that it showed."""
+        if hash_of(code) != self._code_hash or time.monotonic() > self._code_ends:
+            raise Unauthorized("that link has expired: `segue token --operator` makes a token")
+        return self._page_token
 
     def admit(self, request: web.Request, needed: Role) -> Caller:
         if self._trust_local:
@@ -130,15 +130,17 @@ class Gate:
     def identify(self, request: web.Request) -> Caller:
         header = request.headers.get(_AUTHORIZATION)
         if header is None:
-            return OPERATOR if self._trust_local and not _is_relayed(request) else ANYONE
+            # The file outlasts its last token, or a listener could become an operator by leaving.
+            is_local = self._trust_local and not _is_relayed(request)
+            return OPERATOR if is_local and not self._tokens.exists() else ANYONE
         scheme, _, token = header.partition(" ")
         return self.holder_of(token.strip()) if scheme.lower() in ("bearer", "token") else ANYONE
 
     def holder_of(self, token: str) -> Caller:
         # Only hashes are compared, so the time taken says nothing of a token.
         hashed = hash_of(token)
-        if hashed == self._owner_hash:
-            return OWNER
+        if hashed in self._of_this_run:
+            return self._of_this_run[hashed]
         try:
             grant = self._tokens.grants().get(hashed)
         except TokenError as error:
@@ -146,7 +148,7 @@ class Gate:
                 self._last_fault = str(error)
                 log.error("%s", error)
             raise Unavailable("the token file cannot be read: see the worker's log") from None
-        if grant is None:
+        if grant is None or grant.has_ended(self._ledger):
             return ANYONE
         return OPERATOR if grant.user is None else Caller(Role.LISTENER, grant.user)
 

@@ -5,15 +5,13 @@ import logging
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from streamer.tokens import TokenFile
 from streamer.web import browsing, listenbrainz, operating, playing, schemas, site
-from streamer.web.access import Gate, Role, is_loopback
+from streamer.web.access import Gate, Role
 from streamer.web.dispatch import Dispatcher
 from streamer.web.errors import LISTENBRAINZ_PREFIX, MethodNotAllowed, NotFound, refusal
 from streamer.web.routing import Call, Route
 from streamer.worker.service import Service
 
-log = logging.getLogger("segue")
 _API = [*playing.routes, *browsing.routes, *operating.routes, *listenbrainz.routes]
 ROUTES = [*_API, *schemas.routes_for(_API), *site.routes]
 
@@ -38,18 +36,9 @@ async def _no_route(call: Call) -> web.Response:
     return response
 
 
-def _gate_for(service: Service) -> Gate:
-    settings = service.settings
-    tokens = TokenFile.of(settings)
-    trust_local = is_loopback(settings.host) and not settings.require_tokens
-    if not trust_local and not tokens.path.exists():
-        log.warning("HTTP needs tokens here, and there are none yet: `segue token` makes one")
-    return Gate(tokens, service.local_token, trust_local)
-
-
 def create_app(service: Service) -> web.Application:
     app = web.Application(handler_args={"access_log": None, "logger": _server_log})
-    dispatcher = Dispatcher(service, _gate_for(service))
+    dispatcher = Dispatcher(service, Gate(service))
     for route in [*ROUTES, Route(_no_route, "*", "/{path:(?s:.*)}", Role.ANYONE)]:
         handler = dispatcher.handler(route)
         if route.path.startswith(LISTENBRAINZ_PREFIX):

@@ -1,6 +1,5 @@
 """Looking up tracks and listeners."""
 
-import asyncio
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -8,6 +7,7 @@ from msgspec import Meta, Struct
 from scoring.models import MODELS
 from streamer.web.access import Role
 from streamer.web.errors import NotFound
+from streamer.web.playing import decode_envelope
 from streamer.web.routing import Call, Routes
 from topics import limits
 from topics.errors import InvalidRequest
@@ -43,6 +43,14 @@ class ProfileQuery(Struct, forbid_unknown_fields=True):
     user: Annotated[Text, Meta(description="By default, the token's listener")] = ""
 
 
+class SignIn(Struct):
+    code: str
+
+
+class PageToken(Struct):
+    token: str
+
+
 class Identity(Struct):
     """`user` is null for an operator. `notice` labels the demo's data."""
 
@@ -54,12 +62,13 @@ class Identity(Struct):
 @routes.add("GET", "/v1/search", Role.LISTENER, gives=Found, query=SearchQuery)
 async def search(call: Call) -> Found:
     """Find tracks by name."""
-    query, engine = call.query(SearchQuery), call.ready_engine()
+    query, engine, viewer = call.query(SearchQuery), await call.engine(), call.caller.user
     if query.artist and not query.q:
-        ids = engine.find(query.artist, query.title or None)[: query.n or limits.LIST_LENGTH]
-        return Found(list(filter(None, map(call.track, ids))))
+        n = query.n or limits.LIST_LENGTH
+        return Found(engine.find(query.artist, query.title or None, n, viewer))
     if query.q and not (query.artist or query.title):
-        return Found(await asyncio.to_thread(engine.search, query.q, query.n or 10))
+        searching = engine.searching(query.q, query.n or 10, viewer)
+        return Found(await call.service.replica.pacer.share(searching))
     raise InvalidRequest("give either q, or artist with an optional title")
 
 
@@ -67,7 +76,7 @@ async def search(call: Call) -> Found:
 async def listeners(call: Call) -> Listeners:
     """List the listeners whose names start with a prefix."""
     query = call.query(ListenersQuery)
-    return Listeners(call.ready_engine().listeners(query.prefix, query.n))
+    return Listeners((await call.engine()).listeners(query.prefix, query.n))
 
 
 @routes.add("GET", "/v1/profile", Role.LISTENER, gives=Profile, query=ProfileQuery)
@@ -76,10 +85,16 @@ async def profile(call: Call) -> Profile:
     user = call.caller.own(call.query(ProfileQuery).user or None)
     if user is None:
         raise InvalidRequest("user is needed")
-    found = call.ready_engine().profile(user)
+    found = (await call.engine()).profile(user)
     if found is None:
         raise NotFound("that listener has no plays")
     return found
+
+
+@routes.add("POST", "/v1/sign-in", Role.ANYONE, takes=SignIn, gives=PageToken, body_limit=1000)
+async def sign_in(call: Call) -> PageToken:
+    """Give the page an operator's token for the code in the link that `segue serve` shows."""
+    return PageToken(call.gate.sign_in(decode_envelope(call.body, SignIn).code))
 
 
 @routes.add("GET", "/v1/me", Role.LISTENER, gives=Identity)

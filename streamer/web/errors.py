@@ -13,6 +13,7 @@ _STATUSES = {
     "invalid_request": 400,
     "unauthorized": 401,
     "forbidden": 403,
+    "over_quota": 403,
     "not_found": 404,
     "method_not_allowed": 405,
     "too_slow": 408,
@@ -31,6 +32,16 @@ class Unauthorized(SegueError):
 
 class Forbidden(SegueError):
     code = "forbidden"
+
+
+class OverQuota(SegueError):
+    code = "over_quota"
+
+    def __init__(self, limit: int, setting: str) -> None:
+        super().__init__(
+            f"nothing was stored: this would pass the listener's quota of {limit:,}"
+            f" {setting.replace('_', ' ')}. An operator can raise quota.{setting}"
+        )
 
 
 class NotFound(SegueError):

@@ -38,6 +38,7 @@ def _checked_plays(plays: Plays, now: float) -> Plays:
         "source": (ABSENT, len(plays.sources) - 1),
         "ms_played": (ABSENT, limits.LONGEST_MS),
         "duration_ms": (ABSENT, limits.LONGEST_MS),
+        "listener_sent_us": (ABSENT, limits.LATEST_MICROSECOND),
         "skipped": (ABSENT, 1),
         "autoplay": (0, 1),
     }

@@ -12,7 +12,8 @@ from msgspec import Meta, Raw, Struct
 from streamer.web import limits
 from streamer.web.access import ANYONE, Role
 from streamer.web.errors import Unauthorized
-from streamer.web.playing import check_all, decode_envelope
+from streamer.web.listener_input import confined
+from streamer.web.playing import check_all, decode_envelope, store
 from streamer.web.routing import Call, Routes
 from topics.errors import InvalidMessage
 from topics.limits import TEXT_LENGTH
@@ -87,9 +88,10 @@ async def submit_listens(call: Call) -> Submitted:
         raise InvalidMessage(f"{kind} takes exactly one listen: send several as import")
 
     def check(data: bytes) -> Message:
-        return check_message(_fields_of(data, kind == "playing_now") | {"user": user}, now)
+        fields = _fields_of(data, kind == "playing_now") | {"user": user}
+        return confined(user, check_message(fields, now))
 
-    await call.service.publish(await check_all(call, submission.payload, check))
+    await store(call, await check_all(call, submission.payload, check))
     return Submitted("ok")
 
 

@@ -64,7 +64,7 @@ async def stats(call: Call) -> Stats:
     """Count what is stored."""
     counts = call.service.stats()
     if call.query(StatsQuery).digest:
-        counts.digest = call.service.engine.digest()
+        counts.digest = await call.service.digest()
     return counts
 
 
@@ -84,20 +84,24 @@ async def figures(call: Call) -> dict[str, Any]:
 )
 async def import_batch(call: Call) -> Receipt:
     """Store a packed batch from `segue import`, all of it or none."""
-    return await call.service.publish_batch(checked_batch(call.body, time.time()))
+    batch = await asyncio.to_thread(checked_batch, call.body, time.time())
+    return await call.service.publish_batch(batch)
 
 
 @routes.add("GET", "/v1/export", Role.OPERATOR, gives=JSON_LINES)
 async def export(call: Call) -> web.StreamResponse:
     """Stream every stored fact as a message, one a line."""
-    messages = (message for batch in call.ready_engine().export() for message in messages_of(batch))
+    engine, pacer = await call.engine(), call.service.replica.pacer
     response = web.StreamResponse(headers={"Content-Type": JSON_LINES})
     if call.request.method == "HEAD":
         return response
     await response.prepare(call.request)
-    for lines in json_lines(messages):
-        await response.write(lines)
+    await pacer.share(engine.state.settled())
+    for batch in engine.export():
+        for lines in json_lines(messages_of(batch)):
+            await response.write(lines)
         await asyncio.sleep(0)
+        await pacer.share(engine.state.settled())
     return response
 
 

@@ -11,17 +11,18 @@ from msgspec import Raw, Struct
 from streamer.web import limits
 from streamer.web.access import Role
 from streamer.web.errors import RejectedArray, Rejection, TooLarge, refusal
+from streamer.web.listener_input import check_room, confined, decode_for
 from streamer.web.routing import Call, Routes
 from streamer.worker.service import Receipt
 from topics.errors import InvalidMessage, SegueError
-from topics.messages import Message, Playlist, TrackName
+from topics.messages import Message
 from topics.requests import Reply, Request
-from topics.validation import check_message, decode_message, decode_request
+from topics.validation import decode_message, decode_request
 
 routes = Routes()
 
-# Checking this many takes about a millisecond, after which other requests get a turn.
-_SLICE = 500
+# Checking this much takes about a millisecond, after which other requests get a turn.
+_SLICE_BYTES, _LEAST_BYTES = 30_000, 100
 
 
 class _Identified(Struct):
@@ -44,39 +45,29 @@ async def check_all(
     call: Call, items: Sequence[Raw], check: Callable[[bytes], Message]
 ) -> list[Message]:
     """Every item as a message. If any is bad, none is taken, and the error names each bad one."""
-    messages, rejected = [], []
+    messages, rejected, room = [], [], _SLICE_BYTES
     for index, item in enumerate(items):
         try:
             messages.append(check(bytes(item)))
         except SegueError as error:
             rejected.append(Rejection(error.code, str(error), index))
-        if index % _SLICE == _SLICE - 1:
-            await asyncio.sleep(0)
+        if (room := room - max(len(item), _LEAST_BYTES)) < 0:
+            room = _SLICE_BYTES
+            await call.service.replica.pacer.give_way()
     if rejected:
         call.service.count_rejected(len(rejected))
         raise RejectedArray(rejected)
     return messages
 
 
-def _decode_for(user: str, data: bytes, now: float) -> Message:
-    """A listener's token stands in for a missing `user`, but a slip must not erase them."""
-    try:
-        return decode_message(data, now)
-    except InvalidMessage as error:
-        if "user" not in str(error):
-            raise
-        fields = msgspec.json.decode(data)
-        if fields.get("user") is not None or fields.get("type") == "forget":
-            raise
-        return check_message(fields | {"user": user}, now)
-
-
-def _keep_known_names(call: Call, name: TrackName) -> None:
-    """The earliest play names a track, so a listener could rename one by backdating a play."""
-    if name.track_id is not None and (known := call.track(str(name.track_id))):
-        for field in ("artist", "title", "album", "uri"):
-            if getattr(name, field) and getattr(known, field):
-                setattr(name, field, getattr(known, field))
+async def store(call: Call, messages: list[Message]) -> Receipt:
+    service, user = call.service, call.caller.user
+    if user is None:
+        return await service.publish(messages)
+    # Until then it knows neither what the listener has stored, nor whether they are forgotten.
+    service.check_caught_up()
+    check_room(service.engine.state, service.settings.quota, user, messages)
+    return await service.publish(messages, lambda: call.gate.admit(call.request, Role.LISTENER))
 
 
 @routes.add(
@@ -94,23 +85,20 @@ async def publish(call: Call) -> Receipt:
     def check(data: bytes) -> Message:
         if caller.user is None:
             return decode_message(data, now)
-        message = caller.confine(_decode_for(caller.user, data, now))
-        for name in message.tracks if isinstance(message, Playlist) else [message]:
-            if isinstance(name, TrackName):
-                _keep_known_names(call, name)
-        return message
+        return confined(caller.user, decode_for(caller.user, data, now))
 
     if call.body.lstrip().startswith(b"["):
         items = decode_envelope(call.body, list[Raw])
         if len(items) > limits.ARRAY_MESSAGES:
             raise TooLarge(f"an array holds at most {limits.ARRAY_MESSAGES:,} messages")
-        return await call.service.publish(await check_all(call, items, check))
+        return await store(call, await check_all(call, items, check))
     try:
-        message = check(call.body)
+        is_large = len(call.body) > _SLICE_BYTES
+        message = await asyncio.to_thread(check, call.body) if is_large else check(call.body)
     except SegueError:
         call.service.count_rejected(1)
         raise
-    return await call.service.publish([message])
+    return await store(call, [message])
 
 
 @routes.add("POST", "/v1/recommendations", Role.LISTENER, takes=Request, gives=Reply)
@@ -120,7 +108,7 @@ async def recommend(call: Call) -> object:
         request = decode_request(call.body, time.time())
         if call.caller.user is not None:
             request.user = call.caller.own(request.user)
-        reply = await call.service.recommend(request)
+        reply = await call.service.recommend(request, listener=call.caller.user)
         # Requests that came together are all scored before any is sent: the engine's data stay in
         # the cache, and the caller's side wakes once.
         await asyncio.sleep(0)

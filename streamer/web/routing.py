@@ -13,7 +13,6 @@ from streamer.worker.service import Service
 from topics import limits
 from topics.client_errors import Unavailable
 from topics.errors import InvalidRequest
-from topics.requests import Recommendation
 
 JSON = "application/json"
 Query = TypeVar("Query")
@@ -34,17 +33,11 @@ class Call(Struct):
         except (msgspec.ValidationError, UnicodeError) as problem:
             raise InvalidRequest(f"in the query string: {problem}") from None
 
-    def ready_engine(self) -> Engine:
-        """A worker that is catching up would show a part of the state as if it were the whole."""
+    async def engine(self) -> Engine:
+        """The caller's. A worker that is catching up would pass off a part for the whole."""
         if reason := self.service.readiness():
             raise Unavailable(reason)
-        return self.service.engine
-
-    def track(self, track_id: str) -> Recommendation | None:
-        catalogue = self.service.engine.state.catalogue
-        place = catalogue.track_ids.get(track_id)
-        details = None if place is None else catalogue.details[place]
-        return None if details is None else Recommendation(1.0, *details)
+        return await self.service.engine_for(self.caller.user)
 
 
 # It returns a response, or a value to send as JSON.

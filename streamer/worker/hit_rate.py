@@ -12,9 +12,8 @@ from typing import Any, NamedTuple, cast
 
 from state.batch import Batch, Plays
 from state.names import track_id_of
-from state.rows import joined
 from state.state import State
-from state.tables import LISTEN, MOMENT, SKIP, UNTIMED
+from state.tables import LISTEN, SKIP, UNTIMED
 from state.timeline import SAME_SOURCE_SECONDS
 from topics.messages import Forget, PlayingNow, TrackName
 from topics.requests import Recommendation, Request
@@ -220,12 +219,7 @@ def _id_of(name: TrackName | str | int) -> str:
 def _latest_reports(state: State, user: str, most: int, since: float = 0) -> list[_Report]:
     if (row := state.people.ids.get(user)) is None:
         return []
-    # `Tables.row` would copy a lifetime of plays, so this copies the row's end alone.
-    heads = state.tables.buffers["timeline"][row : row + 1].copy()
-    if (unread := int(heads["size"][0]) - most) > 0:
-        heads["address"][0] += unread * MOMENT.itemsize
-        heads["size"][0] = most
-    moments = joined(heads, MOMENT)
+    moments = state.tables.row("timeline", row, last=most)
     first = moments["time"].searchsorted(since)
     details: list[Any] = state.catalogue.details
     columns = (moments[field][first:].tolist() for field in ("time", "track", "counted_as"))

@@ -5,6 +5,8 @@ import time
 from collections import deque
 from collections.abc import Iterator
 
+from state.steps import Job, Result, paced
+
 # How long after a request the next one is expected.
 _BUSY_SECONDS = 2
 # A request needs about this many turns of the loop from its socket to its reply's.
@@ -37,6 +39,16 @@ class Pacer:
         """Let requests that have arrived go ahead, without ever leaving the processor idle."""
         for _ in range(_TURNS if self.busy else 1):
             await asyncio.sleep(0)
+
+    async def share(self, job: Job[Result]) -> Result:
+        """Do work that someone waits for, taking turns with requests."""
+        steps = paced(job)
+        try:
+            while True:
+                next(steps)
+                await self.give_way()
+        except StopIteration as end:
+            return end.value
 
     async def run(self, steps: Iterator[None]) -> None:
         """Do work that is not urgent, leaving most of the time to requests if there are any."""

@@ -9,6 +9,8 @@ from collections.abc import Callable
 
 from scoring.engine import Applied
 from state.batch import Batch
+from state.stamps import Arrival
+from state.state import SHORT_STEP
 from streamer.durable import DurableEngine
 from streamer.worker.pacing import Pacer
 from topics.client_errors import Overloaded, Unavailable
@@ -40,18 +42,22 @@ class Replica:
         self._wanted = asyncio.Event()
         self._tickets = itertools.count()
 
-    def apply(self, batch: Batch, position: LogPosition) -> Applied:
-        applied = self.durable.apply(batch, position)
-        self.position = position
+    async def apply(self, batch: Batch, position: LogPosition, arrival: Arrival | None) -> Applied:
+        """Call `reach` when answers may count on it."""
+        step = SHORT_STEP if self.pacer.busy else 4 * SHORT_STEP
+        applied = await self.pacer.share(self.durable.applying(batch, position, arrival, step))
         if self._commit_timer is None:
             self._commit_timer = asyncio.get_running_loop().call_later(COMMIT_SECONDS, self._commit)
+        return applied
+
+    def reach(self, position: LogPosition) -> None:
+        self.position = position
         if self._waiter_count:
             for partition, waiters in self._waiting.items():
                 reached = bisect.bisect(waiters, (position.offsets.get(partition, 0) + 1,))
                 for *_, waiter in waiters[:reached]:
                     if not waiter.done():
                         waiter.set_result(None)
-        return applied
 
     async def committed(self) -> None:
         """Wait until all that is applied is durable. Callers that come together share one write."""

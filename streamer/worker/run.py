@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import signal
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
@@ -29,6 +30,8 @@ _STARTING = "starting"
 _HTTP_DRAIN_SECONDS = 10
 # A batch of plays is many short-lived objects, none of them in a cycle.
 _ALLOCATIONS_PER_COLLECTION = 20_000
+# How long a thread that checks a large import may keep the event loop waiting.
+_SWITCH_SECONDS = 0.0005
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -61,6 +64,7 @@ async def _serve(settings: Settings, durable: DurableEngine, on_ready: OnReady |
         url = await exits.enter_async_context(_listening(service))
         exits.enter_context(_announced(settings.data, url, service.local_token))
         await exits.enter_async_context(service.task(_greet(service, url, on_ready)))
+        sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         await service.ended.wait()

@@ -1,34 +1,41 @@
 """One worker, embedded or on Kafka, as HTTP and the agents see it."""
 
 import asyncio
+import logging
 import secrets
 import time
-from collections.abc import AsyncIterator, Coroutine, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from scoring.engine import Applied
-from state.batch import Batch, Plays, batch_of, messages_of
+from scoring.circles import Circles
+from scoring.engine import Applied, Engine
+from state.batch import Batch, Plays, batch_of, messages_of, size_of
+from state.stamps import Arrival
 from streamer.durable import DurableEngine
 from streamer.settings import Settings
+from streamer.tokens import TokenError, TokenFile
 from streamer.worker.app import Agent, App
 from streamer.worker.kafka_link import KafkaLink
 from streamer.worker.metrics import Metrics
 from streamer.worker.replica import Replica
 from topics.client_errors import Overloaded, Unavailable
 from topics.errors import InvalidRequest, SegueError
-from topics.messages import Message
+from topics.messages import Forget, Message
 from topics.positions import LogPosition, Offsets, offsets_of, token_of
 from topics.requests import Reply, Request
 from topics.stats import Stats
+
+log = logging.getLogger("segue")
 
 # Callers are told to try again while this many messages, or calls, wait to be stored.
 MOST_MESSAGES_IN_FLIGHT = 500_000
 MOST_CALLS_IN_FLIGHT = 2000
 _SEEN_SECONDS = 2
+_MESSAGES_AT_ONCE = 2000
 # The id of the page's requests, whose lists no listener hears.
 _PAGE_TRIAL = "page-trial"
 
@@ -46,7 +53,11 @@ class Service:
     def __init__(self, settings: Settings, durable: DurableEngine) -> None:
         self.settings = settings
         self.engine = durable.engine
+        self.tokens = TokenFile.of(settings)
         self.local_token = secrets.token_urlsafe(32)
+        # For the link that opens the page.
+        self.sign_in_code = secrets.token_urlsafe(18)
+        self._circles = Circles(self.engine)
         # Set when the worker should stop; `failure` says why, if that was a fault.
         self.ended = asyncio.Event()
         self.failure: Exception | None = None
@@ -60,12 +71,14 @@ class Service:
         self.app = App()
         self.ingest = Agent(self.app, "ingest", self._apply, self.fail)
         self._kafka = KafkaLink(self, settings.broker) if settings.broker else None
+        self._ingesting = asyncio.Lock()
         self._messages_in_flight = self._calls_in_flight = 0
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as exits:
             exits.push_async_callback(self.replica.aclose)
+            await self._drop_ended_tokens()
             await exits.enter_async_context(self.app)
             await exits.enter_async_context(self.task(self.replica.keep_checkpointing(self._lag)))
             if self._kafka is not None:
@@ -98,24 +111,48 @@ class Service:
             return "stopping"
         return (self._kafka and self._kafka.readiness()) or self.not_ready
 
-    async def publish(self, messages: list[Message]) -> Receipt:
-        """On return they are durable, in the store or in Kafka, and answers here have seen them."""
-        return await self.publish_batch(batch_of(messages))
+    def check_caught_up(self) -> None:
+        if self._kafka is not None and not self._kafka.plays.caught_up.is_set():
+            raise Unavailable(self._kafka.readiness())
 
-    async def publish_batch(self, batch: Batch) -> Receipt:
+    async def engine_for(self, listener: str | None) -> Engine:
+        """The engine that may answer this listener's token, or an operator. Use it at once."""
+        if listener is None or self.settings.share_listening:
+            return self.engine
+        return await self.replica.pacer.share(self._circles.engine_for(listener))
+
+    async def publish(
+        self, messages: list[Message], guard: Callable[[], object] = tuple
+    ) -> Receipt:
+        """On return they are durable, in the store or in Kafka, and answers here have seen them.
+
+        `guard` is called before each slice is stored, and may refuse the rest.
+        """
+        batch = batch_of(messages[:_MESSAGES_AT_ONCE])
+        for start in range(_MESSAGES_AT_ONCE, len(messages), _MESSAGES_AT_ONCE):
+            await self.replica.pacer.give_way()
+            batch += batch_of(messages[start : start + _MESSAGES_AT_ONCE])
+        return await self.publish_batch(batch, guard)
+
+    async def publish_batch(self, batch: Batch, guard: Callable[[], object] = tuple) -> Receipt:
         with self._admitted(batch):
             if self._kafka is not None:
-                return await self._publish_to(self._kafka, batch)
+                return await self._publish_to(self._kafka, batch, guard)
             applied = Applied()
             async for piece in self._in_slices(batch):
-                applied += await self.ingest(piece)
+                async with self._ingesting:  # so that no `forget` comes between these two
+                    guard()
+                    applied += await self.ingest(piece)
             after = token_of(self.replica.position.offsets)
             await self.replica.committed()
             return Receipt(after, applied)
 
-    async def _publish_to(self, kafka: KafkaLink, batch: Batch) -> Receipt:
+    async def _publish_to(
+        self, kafka: KafkaLink, batch: Batch, guard: Callable[[], object]
+    ) -> Receipt:
         offsets: Offsets = {}
         async for piece in self._in_slices(batch):
+            guard()
             offsets |= offsets_of(await kafka.publish(messages_of(piece)))
         if kafka.plays.caught_up.is_set():
             # Kafka has them, so this is a success even if the worker is slow to read them back.
@@ -128,7 +165,7 @@ class Service:
         piece: Batch = []
         room = pacer.slice_size
         for part in batch:
-            done, size = 0, _size_of(part)
+            done, size = 0, size_of(part)
             while done < size:
                 if not room:
                     yield piece
@@ -150,7 +187,7 @@ class Service:
             or self._calls_in_flight >= MOST_CALLS_IN_FLIGHT
         ):
             raise Overloaded("too many plays are waiting to be stored: try again shortly")
-        size = sum(map(_size_of, batch))
+        size = sum(map(size_of, batch))
         self._messages_in_flight += size
         self._calls_in_flight += 1
         try:
@@ -159,28 +196,48 @@ class Service:
             self._messages_in_flight -= size
             self._calls_in_flight -= 1
 
-    async def _apply(self, batch: Batch, position: LogPosition | None = None) -> Applied:
+    async def _apply(
+        self, batch: Batch, position: LogPosition | None = None, arrival: Arrival | None = None
+    ) -> Applied:
         """The ingest agent's work. Without a broker, the position counts the batches."""
         if position is None:
             position = LogPosition(offsets={0: self.replica.position.offsets.get(0, 0) + 1})
-        applied = self.replica.apply(batch, position)
+        applied = await self.replica.apply(batch, position, arrival)
+        self._circles.note(batch)
         self.meter.applied(applied)
         self.meter.hit_rates.observe(self.engine.state, batch)
+        if Forget in map(type, batch):
+            await self._drop_ended_tokens()
+        self.replica.reach(position)
         return applied
 
-    async def recommend(self, request: Request, arrived: float | None = None) -> Reply:
-        """Answer at once, unless `after` is still ahead. `arrived` is by `time.perf_counter`."""
+    async def _drop_ended_tokens(self) -> None:
+        """They are refused in any case, but the file holds their listeners' names."""
+        try:
+            await asyncio.to_thread(
+                TokenFile(self.tokens.path).drop_ended, self.engine.state.ledger
+            )
+        except (TokenError, OSError) as problem:
+            log.warning("Forgotten listeners' names may stay in the token file: %s", problem)
+
+    async def recommend(
+        self, request: Request, arrived: float | None = None, listener: str | None = None
+    ) -> Reply:
+        """Answer at once, unless `after` is still ahead. `arrived` is by `time.perf_counter`.
+
+        `listener` is whose token asks, if it is no operator's.
+        """
         self.replica.pacer.arrivals.append(now := time.perf_counter())
         try:
-            if self._kafka is not None and not self._kafka.plays.caught_up.is_set():
-                raise Unavailable(self._kafka.readiness())
+            self.check_caught_up()
             if request.after and not self.has_seen(offsets := offsets_of(request.after)):
                 if self._kafka is None:
                     raise InvalidRequest("after is not a position that this worker has given")
                 await self.replica.seen(offsets, self.settings.after_timeout)
             if self.failure is not None:
                 raise Unavailable("the worker has failed: its log says why")
-            reply = self.engine.recommend(request)
+            engine = self.engine if listener is None else await self.engine_for(listener)
+            reply = engine.recommend(request)
         except SegueError as problem:
             self.meter.errors[problem.code] += 1
             raise
@@ -192,6 +249,9 @@ class Service:
 
     async def backup(self, path: Path) -> None:
         await self.replica.pacer.run(self.replica.durable.backup(path))
+
+    async def digest(self) -> str:
+        return await self.replica.pacer.share(self.replica.durable.digest())
 
     def count_rejected(self, count: int) -> None:
         self.meter.counts["rejected"] += count
@@ -218,7 +278,3 @@ class Service:
             "checkpoint_age_seconds": self.replica.durable.checkpoint_age,
             **{name: getattr(stats, name) for name in ("plays", "users", "tracks", "sessions")},
         }
-
-
-def _size_of(part: object) -> int:
-    return len(part) if isinstance(part, Plays) else 1

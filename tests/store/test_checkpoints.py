@@ -4,10 +4,10 @@ from contextlib import closing
 import pytest
 
 from scoring.engine import Engine
+from state.steps import finish
 from state.store.backup import restore_backup
 from state.store.errors import StoreError
 from state.store.schedule import Schedule
-from state.store.steps import finish
 from streamer.durable import DurableEngine
 from tests.support.logs import checked, observed, random_messages
 
@@ -43,22 +43,25 @@ def test_the_disk_holds_one_copy_however_many_checkpoints_there_were(tmp_path):
 
 
 def test_a_backup_holds_its_moment_while_plays_and_a_checkpoint_go_on(tmp_path, monkeypatch):
-    monkeypatch.setattr("state.store.steps._STEP_SECONDS", 0)
+    monkeypatch.setattr("state.steps._STEP_SECONDS", 0)
     with closing(DurableEngine(tmp_path / "live")) as durable:
         durable.apply(checked(random_messages(1, 300)))
-        at_backup = observed(durable.engine)
+        snapshot, moments = durable.engine.snapshot, []
+        durable.engine.snapshot = lambda room: (
+            moments.append(observed(durable.engine)) or snapshot(room)
+        )
         both = itertools.zip_longest(durable.backup(tmp_path / "backup"), durable.checkpoint())
         for seed, _ in enumerate(both):
             durable.apply(checked(random_messages(seed, 2)))
         at_end = observed(durable.engine)
     restore_backup(tmp_path / "backup", tmp_path / "restored")
-    for name, expected in (("restored", at_backup), ("live", at_end)):
+    for name, expected in (("restored", moments[0]), ("live", at_end)):
         with closing(DurableEngine(tmp_path / name)) as durable:
             assert observed(durable.engine) == expected
 
 
 def test_a_backup_that_closing_cut_short_fails_and_leaves_no_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("state.store.steps._STEP_SECONDS", 0)
+    monkeypatch.setattr("state.steps._STEP_SECONDS", 0)
     durable = DurableEngine(None)
     steps = durable.backup(tmp_path / "backup")
     next(steps)
@@ -74,14 +77,14 @@ def test_a_batch_that_broke_off_is_never_saved(tmp_path, monkeypatch):
         durable.apply(checked(messages))
         durable.commit()
         before = observed(durable.engine)
-        apply = Engine.apply
+        apply = Engine.applying
 
-        def interrupted(engine, batch):
-            apply(engine, batch[:1])
+        def interrupted(engine, batch, *how):
+            yield from apply(engine, batch[:1], *how)
             raise KeyboardInterrupt
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(Engine, "apply", interrupted)
+            patch.setattr(Engine, "applying", interrupted)
             durable.apply(checked(random_messages(2, 50)))
     with closing(DurableEngine(tmp_path)) as durable:
         assert observed(durable.engine) == before

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 from rocksdict import DBCompressionType
 
+from state.steps import finish
 from state.store import database
-from state.store.steps import finish
 from streamer import Recommender
 from streamer.durable import DurableEngine
 from tests.support.broker import wait_until

@@ -14,8 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scoring.engine import Engine
+from state.steps import finish
 from state.store.backup import restore_backup
-from state.store.steps import finish
 from streamer.durable import DurableEngine
 from tests.support.broker import ROOT
 from tests.support.logs import checked, observed, random_messages
@@ -89,9 +89,9 @@ def copy_of(folder, target):
 
 def write_until_killed(folder, steps):
     """Commit a batch between all steps of endless checkpoints, and die after `steps` of them."""
-    import state.store.steps
+    import state.steps
 
-    state.store.steps._STEP_SECONDS = 0
+    state.steps._STEP_SECONDS = 0
     messages = random_messages(7, 5000)
     durable = DurableEngine(folder, fed_by="kafka")
     done = count_of(durable)

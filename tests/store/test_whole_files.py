@@ -11,11 +11,11 @@ import pytest
 
 from replay.writing import write_export
 from state.settings import TableSettings
+from state.steps import finish
 from state.store.backup import restore_backup, write_backup
 from state.store.errors import NotAStore, StoreError
 from state.store.folder import locked, require_store
 from state.store.manifest import Checkpoint, Manifest
-from state.store.steps import finish
 from state.store.store import create
 from streamer import Recommender
 from topics.errors import SegueError

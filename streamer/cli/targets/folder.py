@@ -7,8 +7,8 @@ import msgspec
 
 from scoring.settings import EngineSettings
 from state.batch import Batch
+from state.steps import finish
 from state.store.folder import require_store
-from state.store.steps import finish
 from streamer.cli.targets import Access
 from streamer.cli.targets.interface import Replica
 from streamer.durable import DurableEngine
@@ -23,7 +23,7 @@ class Folder(Replica):
 
     def __init__(self, settings: Settings, access: Access) -> None:
         if access != "create":
-            require_store(settings.data)
+            require_store(settings.data, writing=access == "write")
         self._durable = DurableEngine(
             settings.data,
             None if settings.engine == EngineSettings() else settings.engine,

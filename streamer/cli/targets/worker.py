@@ -19,6 +19,8 @@ from streamer.cli.output import say
 from streamer.cli.targets.interface import Replica
 from topics.client_errors import Unavailable, error_of
 from topics.errors import SegueError
+from topics.messages import Playlist
+from topics.parts import parts_of
 from topics.requests import Problem, Recommendation, Reply, Request, to_json
 from topics.stats import Applied, Stats
 
@@ -83,6 +85,8 @@ class Worker(Replica):
         return cls(found.url, found.token) if is_being_written(folder) else None
 
     def send(self, batch: Batch) -> Applied | None:
+        if len(batch) == 1 and isinstance(playlist := batch[0], Playlist):
+            batch = list(parts_of(playlist))
         body = pack(batch)
         if len(body) > _LARGEST_BATCH and (halves := _halves(batch)):
             first, second = map(self.send, halves)

@@ -28,7 +28,16 @@ async function call(address, options = {}) {
 
 export const get = (route, query = {}) => call(`v1/${route}?${new URLSearchParams(query)}`);
 
-// The page's only POST. It never publishes.
+// The link that `segue serve` shows ends in a code, which buys a token for this tab.
+export async function followLink() {
+  const code = new URLSearchParams(location.hash.slice(1)).get("code");
+  if (code === null) return;
+  history.replaceState(null, "", location.pathname);
+  const body = JSON.stringify({ code });
+  keepToken((await call("v1/sign-in", { method: "POST", body })).token);
+}
+
+// The page never publishes.
 export const recommend = (request) =>
   call("v1/recommendations", { method: "POST", body: JSON.stringify(request) });
 

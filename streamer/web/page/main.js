@@ -1,4 +1,4 @@
-import { dropToken, get, hasToken, keepToken, latest, recommend } from "./api.js";
+import { dropToken, followLink, get, hasToken, keepToken, latest, recommend } from "./api.js";
 import { showFigures } from "./figures.js";
 import {
   artistRow, byId, element, hint, number, redraw, sessionChip, titleOf, trackRow,
@@ -228,5 +228,8 @@ byId("sign-out").onclick = () => {
   dropToken();
   location.reload();
 };
+// With an old link, the page opens as it would without one.
+const open = () => followLink().then(start, start);
+addEventListener("hashchange", open);
 setInterval(poll, POLL_MS);
-start();
+open();

@@ -1,31 +1,12 @@
-"""Long jobs as generators of short steps, so that an event loop can answer between them."""
+"""Waiting for the disk in steps, so that an event loop can answer meanwhile."""
 
-import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable
 from threading import Thread
 from typing import Self
 
-Steps = Generator[None, None, None]
+from state.steps import Steps
 
-_STEP_SECONDS = 0.001
 _POLL_SECONDS = 0.0002
-
-
-def finish(steps: Iterable[None]) -> None:
-    for _ in steps:
-        pass
-
-
-def paced(steps: Steps) -> Steps:
-    """Join tiny steps into ones of about a millisecond."""
-    try:
-        deadline = time.perf_counter() + _STEP_SECONDS
-        for _ in steps:
-            if time.perf_counter() > deadline:
-                yield
-                deadline = time.perf_counter() + _STEP_SECONDS
-    finally:
-        steps.close()
 
 
 class Background:

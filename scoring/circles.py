@@ -1,0 +1,166 @@
+"""In a small community, a listener's token gets its answers from that listener's circle alone.
+
+Among so few, a list that draws on everyone tells who plays what. Every count in the tables holds
+everyone's listening, so a circle has an engine of its own, with copies of just these facts: its
+members' plays and playlists, the declared catalogue with its tags, and ownerless playlists.
+"""
+
+from collections import OrderedDict
+from itertools import dropwhile, islice
+
+import numpy as np
+
+from scoring.engine import Engine
+from state import export
+from state.batch import Batch, Plays
+from state.catalogue import id_of, tagging_key
+from state.stamps import OLDEST
+from state.state import SHORT_STEP
+from state.steps import Job, Steps
+from topics import limits
+from topics.messages import Forget, Playlist, Tagging, Track
+
+SMALLEST_CROWD = 50
+# Beyond this many plays in all circles, the least recently used go. A track counts as several.
+_MOST_PLAYS = 5_000_000
+_PLAYS_A_TRACK = 6
+_FACTS_AT_ONCE = 50
+
+
+class Circle:
+    """It notes what has changed, and copies that when it is next asked."""
+
+    def __init__(self, whole: Engine, members: frozenset[str]) -> None:
+        self._whole, self._members = whole.state, members
+        self.engine = Engine(whole.settings)
+        people, theirs = self.engine.state.people, whole.state.people
+        people.follows, people.followers = theirs.follows, theirs.followers
+        people.playing_now = theirs.playing_now
+        # What is yet to be copied. For plays, the first and last time.
+        self._tracks = dict.fromkeys(whole.state.catalogue.declarations)
+        self._taggings = dict.fromkeys(whole.state.catalogue.taggings)
+        self._playlists = set(theirs.playlists)
+        self._plays = dict.fromkeys(members, (0, limits.LATEST_TIME))
+        self._copying: Steps | None = None
+        self._rounds = 0
+
+    @property
+    def size(self) -> int:
+        tables = self.engine.state.tables
+        return int(tables.totals["reports"]) + _PLAYS_A_TRACK * tables.length("tracks")
+
+    def note(self, batch: Batch) -> None:
+        for part in batch:
+            if isinstance(part, Plays):
+                self._note_plays(part)
+            elif isinstance(part, Track):
+                self._tracks[id_of(part)] = None
+            elif isinstance(part, Tagging):
+                self._taggings[tagging_key(part)] = None
+            elif isinstance(part, Playlist):
+                self._playlists.add(str(part.id))
+
+    def _note_plays(self, plays: Plays) -> None:
+        for user in self._members.intersection(plays.users):
+            theirs = [number for number, name in enumerate(plays.users) if name == user]
+            times = plays.rows["played_at"][np.isin(plays.rows["user"], theirs)]
+            low, high = self._plays.get(user, (limits.LATEST_TIME, 0))
+            self._plays[user] = min(low, int(times.min())), max(high, int(times.max()))
+
+    def catch_up(self) -> Steps:
+        """Any number of callers may wait at once: they take turns at one copying."""
+        behind = self._tracks or self._taggings or self._playlists or self._plays
+        wanted = self._rounds + (self._copying is not None) + bool(behind)
+        while self._rounds < wanted or self._copying is not None:
+            self._copying = self._copying or self._copy()
+            try:
+                next(self._copying)
+            except StopIteration:
+                self._copying, self._rounds = None, self._rounds + 1
+            else:
+                yield
+
+    def _copy(self) -> Steps:
+        whole, catalogue = self._whole, self._whole.catalogue
+        tracks, taggings, playlists, plays = (
+            self._tracks,
+            self._taggings,
+            self._playlists,
+            self._plays,
+        )
+        self._tracks, self._taggings, self._playlists, self._plays = {}, {}, set(), {}
+        yield from whole.settled()
+        for keys, facts in ((tracks, catalogue.declarations), (taggings, catalogue.taggings)):
+            remaining = iter(keys)
+            while some_keys := list(islice(remaining, _FACTS_AT_ONCE)):
+                yield from self._apply([facts[key] for key in some_keys])
+        for playlist_id in self._in_order(playlists):
+            batch: Batch = [Playlist(id=playlist_id, tracks=[])]
+            if self._may_have(playlist_id):
+                batch.append(export.playlist(whole, playlist_id))
+            yield from self._apply(batch)
+        for name, (low, high) in plays.items():
+            user = whole.people.ids.get(name)
+            for some, _ in () if user is None else export.plays(whole, user, False, low, high):
+                first, last = some.rows["played_at"][[0, -1]].tolist()
+                yield from self.engine.state.drop_plays(name, first, last)
+                yield from self._apply([some])
+
+    def _apply(self, batch: Batch) -> Steps:
+        yield from self.engine.applying(batch, OLDEST, SHORT_STEP)
+        yield
+        yield from self._whole.settled()
+
+    def _may_have(self, playlist_id: str) -> bool:
+        people = self._whole.people
+        if playlist_id not in people.playlists:
+            return False
+        owner = people.names[people.playlists[playlist_id][0]]
+        return owner is None or owner in self._members
+
+    def _in_order(self, changed: set[str]) -> list[str]:
+        """Those to drop, then those to store, with an owner's later ones to keep their order."""
+        people = self._whole.people
+        kept = set(filter(self._may_have, changed))
+        dropped = (changed - kept) & self.engine.state.people.playlists.keys()
+        places: dict[str, int] = {}
+        for owner in {people.playlists[it][0] for it in kept}:
+            later = dropwhile(lambda it: it not in kept, people.playlists_of(owner))
+            places |= {playlist_id: place for place, playlist_id in enumerate(later)}
+        return [*dropped, *sorted(kept | places.keys(), key=lambda it: places.get(it, 0))]
+
+
+class Circles:
+    def __init__(self, whole: Engine) -> None:
+        self._whole = whole
+        self._circles: OrderedDict[frozenset[str], Circle] = OrderedDict()
+
+    def note(self, batch: Batch) -> None:
+        """Take note of a batch that the whole engine has applied."""
+        forgotten = {part.user for part in batch if isinstance(part, Forget)}
+        for members, circle in list(self._circles.items()):
+            if members.isdisjoint(forgotten):
+                circle.note(batch)
+            else:
+                del self._circles[members]
+
+    def engine_for(self, user: str) -> Job[Engine]:
+        """Use it before anything else runs."""
+        people, tables = self._whole.state.people, self._whole.state.tables
+        if (listeners := tables.totals["users"]) >= SMALLEST_CROWD:
+            self._circles.clear()
+            return self._whole
+        members = people.follows.get(user, frozenset()) | {user}
+        stored = tables.timeline["size"]
+        if sum(stored[people.ids[it]] > 0 for it in members if it in people.ids) == listeners:
+            return self._whole
+        if members not in self._circles:
+            self._circles[members] = Circle(self._whole, members)
+        circle = self._circles[members]
+        self._circles.move_to_end(members)
+        yield from circle.catch_up()
+        while (
+            len(self._circles) > 1 and sum(it.size for it in self._circles.values()) > _MOST_PLAYS
+        ):
+            self._circles.popitem(last=False)
+        return circle.engine

@@ -1,0 +1,34 @@
+"""Long jobs as generators of short steps, so that an event loop can answer between them."""
+
+import time
+from collections.abc import Generator
+from typing import TypeVar
+
+Result = TypeVar("Result")
+Job = Generator[None, None, Result]
+Steps = Job[None]
+
+_STEP_SECONDS = 0.001
+
+
+def finish(job: Job[Result]) -> Result:
+    try:
+        while True:
+            next(job)
+    except StopIteration as end:
+        return end.value
+
+
+def paced(job: Job[Result]) -> Job[Result]:
+    """Join tiny steps into ones of about a millisecond."""
+    try:
+        while True:
+            deadline = time.perf_counter() + _STEP_SECONDS
+            next(job)
+            while time.perf_counter() < deadline:
+                next(job)
+            yield
+    except StopIteration as end:
+        return end.value
+    finally:
+        job.close()

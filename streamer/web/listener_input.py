@@ -1,0 +1,78 @@
+"""What a listener's token may store, and how much."""
+
+import time
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from state.batch import mention_of
+from state.state import State
+from streamer.settings import Quota
+from streamer.web.errors import Forbidden, OverQuota
+from topics import limits
+from topics.errors import InvalidMessage
+from topics.messages import Forget, Message, Play, PlayingNow, Playlist, Unfollow
+from topics.validation import check_message, decode_message
+
+# A `track` or `tags` would change everyone's catalogue, and a `follow` shows a friend's taste.
+_ALLOWED = (Play, PlayingNow, Playlist, Unfollow, Forget)
+
+
+def decode_for(user: str, data: bytes, now: float) -> Message:
+    """The token stands in for a missing `user`, but a slip must not erase them."""
+    try:
+        return decode_message(data, now)
+    except InvalidMessage as error:
+        if "`user`" not in str(error) and "$.user" not in str(error):
+            raise
+        fields = msgspec.json.decode(data)
+        if fields.get("user") is not None or fields.get("type") == "forget":
+            raise
+        return check_message(fields | {"user": user}, now)
+
+
+def confined(user: str, message: Message) -> Message:
+    """Refuse a message that reaches past this listener, and mark one that names tracks."""
+    if not isinstance(message, _ALLOWED):
+        raise Forbidden(f"a {message.__struct_config__.tag} message takes an operator's token")
+    if message.user not in (None, user):
+        raise Forbidden("a listener's token acts only for that listener")
+    if isinstance(message, Playlist):
+        if message.playlist_part is not None:
+            raise Forbidden("a playlist in parts takes an operator's token")
+        message.user, message.id = user, f"~{quote(user, safe='')}/{message.id}"
+        if len(message.id) > limits.TEXT_LENGTH:
+            raise InvalidMessage(f"id and user are over {limits.TEXT_LENGTH} characters")
+    if isinstance(message, Play | Playlist):
+        message.listener_sent_us = time.time_ns() // 1000
+    return message
+
+
+def check_room(state: State, quota: Quota, user: str, messages: list[Message]) -> None:
+    """Refuse messages that would take a listener past their quota. They can always erase."""
+    if Forget in map(type, messages[:-1]):
+        raise InvalidMessage("a forget ends this token, so it must be the last message")
+    tables, people, owner = state.tables, state.people, state.people.ids.get(user)
+    plays = playlists = names = 0
+    if owner is not None:
+        plays = int(tables.timeline["size"][owner] + tables.resends["size"][owner])
+        playlists, names = people.playlist_count(owner), int(tables.users["names_added"][owner])
+    notes = state.ledger.entries_of(user)
+    lists: list[Any] = [it for it in messages if type(it) is Playlist]
+    named: list[Any] = [it for it in messages if type(it) is Play]
+    named += [track for it in lists for track in it.tracks]
+    new_lists = {it.id for it in lists if it.tracks and it.id not in people.playlists}
+    if named and plays + len(named) > quota.plays:
+        raise OverQuota(quota.plays, "plays")
+    if new_lists and playlists + len(new_lists) > quota.playlists:
+        raise OverQuota(quota.playlists, "playlists")
+    if notes > quota.plays and any(type(it) in (Playlist, Unfollow) for it in messages):
+        raise OverQuota(quota.plays, "plays")
+    if names + 2 * len(named) > quota.new_tracks:
+        _, new = state.catalogue.spellings.lookup.find(list(set(map(mention_of, named))))
+        new += len(
+            {getattr(it, "source", None) for it in named} - {None} - people.source_ids.keys()
+        )
+        if new and names + new > quota.new_tracks:
+            raise OverQuota(quota.new_tracks, "new_tracks")

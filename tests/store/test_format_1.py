@@ -1,0 +1,102 @@
+"""What format 1 wrote opens whole.
+
+The fixture was written by commit a4fbb00, from invented plays. `plain` and `long-ids` are folders
+as `kill -9` leaves them, with a checkpoint and a journal, and each has a backup. `plain.jsonl` is
+an export, and `expected.json` has that version's counts, lists and tokens.
+"""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+from msgspec.structs import asdict
+
+from state.store.backup import restore_backup
+from state.store.store import Store
+from streamer import Recommender
+from tests.support.engines import answers
+from tests.support.http import call
+
+
+@pytest.fixture
+def old(tmp_path):
+    with tarfile.open(Path(__file__).with_name("fixtures") / "format-1.tar.xz") as archive:
+        archive.extractall(tmp_path / "old", filter="data")
+    return tmp_path / "old"
+
+
+def assert_whole(folder, old, **options):
+    expected = json.loads((old / "expected.json").read_text())
+    with Recommender(folder, **options) as recommender:
+        assert asdict(recommender.stats()) == expected["stats"] | {"digest": None}
+        lists = answers(recommender._durable.engine)
+        recommender.export(old / "again.jsonl")
+    assert expected["lists"] == {
+        f"{model} {number}": [track["track_id"] for track in json.loads(tracks)]
+        for (model, number), tracks in lists.items()
+    }
+    before, after = ((old / it).read_text().splitlines() for it in ("plain.jsonl", "again.jsonl"))
+    assert sorted(after) == sorted(before)
+
+
+def format_of(folder):
+    return (folder / "rocksdb" / "SEGUE-FORMAT").read_text().strip()
+
+
+def test_a_folder_is_migrated_by_its_first_writer(old):
+    assert_whole(old / "plain", old, read_only=True)
+    assert format_of(old / "plain") == "1"
+    for _ in range(2):
+        assert_whole(old / "plain", old)
+    assert format_of(old / "plain") == "2"
+
+
+def test_a_crash_at_any_step_of_the_migration_loses_nothing(old, monkeypatch):
+    checkpoint, copies = Store.checkpoint, []
+
+    def copying(store, *arguments):
+        for number, _ in enumerate(checkpoint(store, *arguments)):
+            if number < 4 or number % 40 == 0:
+                copies.append(shutil.copytree(store.folder, old / f"crash-{number}"))
+            yield
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "checkpoint", copying)
+        Recommender(old / "plain").close()
+    assert len(copies) > 4
+    for copy in copies[:7]:
+        assert_whole(copy, old)
+
+
+def test_a_backup_restores(old):
+    restore_backup(old / "plain.backup", old / "restored")
+    assert_whole(old / "restored", old)
+
+
+def test_an_export_imports(old):
+    with Recommender(old / "imported") as recommender:
+        recommender.import_files(old / "plain.jsonl")
+    assert_whole(old / "imported", old)
+
+
+def test_tokens_work_until_a_forget(old, new_worker):
+    tokens = json.loads((old / "expected.json").read_text())["tokens"]
+    worker = new_worker(data=old / "plain").start()
+    assert call(worker, "/v1/me", token=tokens["ana"]).json["user"] == "ana"
+    forget = {"type": "forget", "user": "ana"}
+    assert call(worker, "/v1/plays", forget, tokens["operator"]).json["applied"]["forgotten"] == 1
+    assert call(worker, "/v1/me", token=tokens["ana"]).status == 401
+
+
+def test_a_store_with_overlong_ids_opens_and_exports_whole(old):
+    restore_backup(old / "long-ids.backup", old / "restored")
+    with Recommender(old / "long-ids") as folder, Recommender(old / "restored") as restored:
+        stats = folder.stats(digest=True)
+        assert (stats.plays, stats.users, stats.tracks, stats.playlists) == (4, 3, 3, 2)
+        assert restored.stats(digest=True) == stats
+        assert folder.export(old / "long.jsonl") == 16
+    with Recommender() as imported:
+        imported.import_files(old / "long.jsonl")
+        assert imported.stats(digest=True) == stats
