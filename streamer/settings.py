@@ -3,6 +3,7 @@
 import difflib
 import logging
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,8 @@ log = logging.getLogger("segue")
 
 DEFAULT_FOLDER = Path("segue-data")
 CONFIG_VARIABLE = "SEGUE_CONFIG"
+# Kubernetes gives each pod such variables for every service, and one may be named segue.
+_SERVICE_LINK = re.compile(r"\w+_PORT=(tcp|udp|sctp)://|\w+_SERVICE_(HOST|PORT)|\w+_PORT_\d+_")
 
 
 class InvalidSettings(SegueError, ValueError):
@@ -81,6 +84,8 @@ def _read_file(path: Path) -> dict[str, Any]:
 def _add_variables(values: dict[str, Any]) -> None:
     places = dict(variables())
     for name, value in os.environ.items():
+        if _SERVICE_LINK.match(f"{name}={value}"):
+            continue
         if name in places and value:
             *tables, field = places[name]
             table = values

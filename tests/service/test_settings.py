@@ -46,6 +46,18 @@ def test_a_mistyped_variable_is_pointed_out(monkeypatch, caplog):
     assert "Did you mean SEGUE_BROKER?" in caplog.text
 
 
+@pytest.mark.parametrize("service", ["SEGUE", "SEGUE_BROKER", "SEGUE_DATA", "SEGUE_KAFKA_REQUESTS"])
+@pytest.mark.parametrize("protocol", ["tcp", "udp"])
+def test_what_kubernetes_sets_for_a_service_is_no_setting(monkeypatch, caplog, service, protocol):
+    url, port = f"{protocol}://10.0.0.11:80", f"PORT_80_{protocol.upper()}"
+    linked = {"PORT": url, port: url, f"{port}_PORT": "80", f"{port}_ADDR": "10.0.0.11"}
+    linked |= {"SERVICE_HOST": "10.0.0.11", "SERVICE_PORT": "80", "SERVICE_PORT_HTTP": "80"}
+    for name, value in linked.items():
+        monkeypatch.setenv(f"{service}_{name}", value)
+    assert load_settings() == Settings()
+    assert not caplog.text
+
+
 def test_sasl_is_encrypted_unless_told_otherwise():
     account = {"sasl_username": "ana", "sasl_password": "secret"}
     assert load_settings(kafka=account).kafka.uses_tls
