@@ -30,26 +30,31 @@ def wait_until(condition, what="a condition", seconds=120):
 class Broker:
     """`address` is its HOST:PORT. It can be stopped and started again with its data."""
 
-    def __init__(self, folder, *properties, port=None):
+    def __init__(self, folder, *properties, port=None, join=None):
         self.folder = Path(folder)
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.properties = properties
+        self.join = join
         self.process = None
 
-    def start(self):
+    def launch(self):
         self.folder.mkdir(parents=True, exist_ok=True)
-        log = self.folder / "output.log"
         command = [sys.executable, ROOT / "scripts" / "kafka", f"--port={self.port}"]
         command += [f"--data={self.folder}", *(f"--set={line}" for line in self.properties)]
+        command += [f"--join={self.join.folder}"] if self.join else []
         # A short run spends less on the quick compiler than it would gain from the thorough one.
         variables = {"JDK_JAVA_OPTIONS": "-XX:TieredStopAtLevel=1"} | os.environ
-        with log.open("a") as output:
+        with (self.folder / "output.log").open("a") as output:
             self.process = subprocess.Popen(command, stdout=output, stderr=output, env=variables)
+
+    def start(self):
+        if self.process is None or self.process.poll() is not None:
+            self.launch()
         admin = self.admin()
 
         def is_up():
-            assert self.process.poll() is None, log.read_text()
+            assert self.process.poll() is None, (self.folder / "output.log").read_text()
             try:
                 return admin.list_topics(timeout=0.5).brokers
             except KafkaException:
@@ -64,9 +69,11 @@ class Broker:
         self.process.terminate()
         self.process.wait(120)
 
-    def __exit__(self, *_):
+    def kill(self, *_):
         self.process.kill()
         self.process.wait()
+
+    __exit__ = kill
 
     def options(self, **more):
         """Settings for a confluent-kafka client."""
