@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack
 from typing import Any, Self
 
 import msgspec
+from aiokafka.errors import KafkaError
 from aiokafka.partitioner import murmur2
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,6 +29,7 @@ from topics.validation import check_message, check_request
 from topics.writer import Record, Writer
 
 _FIRST_RETRY_SECONDS = 1.5
+_RESEND_SECONDS = 0.1
 _REMEMBER_SECONDS = 30
 _MOST_WAITING = 50_000
 # Requests that follow each other go to one partition, so that they can share a batch.
@@ -47,6 +49,13 @@ _encode = msgspec.json.Encoder().encode
 _decode_reply = msgspec.json.Decoder(_AnyReply).decode
 
 
+def _reply_in(data: bytes) -> _AnyReply:
+    try:
+        return _decode_reply(data)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return _AnyReply(error=Problem(Unavailable.code, "the reply could not be read"))
+
+
 class Client:
     """Use it with `async with`. `timeout` is in seconds, and covers a call with its retries.
 
@@ -55,7 +64,7 @@ class Client:
 
     def __init__(
         self,
-        broker: str,
+        broker: str | Cluster,
         settings: KafkaSettings | None = None,
         *,
         timeout: float = 15,
@@ -66,7 +75,7 @@ class Client:
             raise InvalidRequest(f"reply_to must be a topic under {settings.replies_topic}.")
         self.timeout = timeout
         self._reply_to = reply_to
-        self._cluster = Cluster(broker, settings)
+        self._cluster = broker if isinstance(broker, Cluster) else Cluster(broker, settings)
         self._plays = Writer(self._cluster, settings.plays_topic)
         self._requests = Writer(self._cluster, settings.requests_topic)
         self._inbox = Inbox(self._cluster, reply_to or settings.replies_topic)
@@ -111,9 +120,19 @@ class Client:
         seconds = (timeout or self.timeout) + len(values) / _MESSAGES_PER_SECOND
         with explained(self._cluster.broker):
             async with asyncio.timeout(seconds):
-                after = token_of(await self._write(keys, values))
+                after = token_of(await self._keep_writing(keys, values))
         self._remember(set(keys), after)
         return after
+
+    async def _keep_writing(self, keys: list[str], values: list[bytes]) -> Offsets:
+        """The producer gives up in about the time that Kafka takes to replace a dead leader."""
+        while True:
+            try:
+                return await self._write(keys, values)
+            except KafkaError as error:
+                if not error.retriable:
+                    raise
+            await asyncio.sleep(_RESEND_SECONDS)
 
     async def _write(self, keys: list[str], values: list[bytes]) -> Offsets:
         topic = self.settings.plays_topic
@@ -175,7 +194,7 @@ class Client:
                 while True:
                     sent = await self._requests.send(topic, turn % partitions, record)
                     if (data := await self._inbox.receive(record[0], pause)) is not None:
-                        reply = _decode_reply(data)
+                        reply = _reply_in(data)
                         if reply.error is None:
                             return reply.tracks
                         failure = error_of(reply.error)

@@ -1,4 +1,4 @@
-"""Looking topics up, creating them and deleting them."""
+"""Looking topics up, creating them and deleting them, through whichever broker answers."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
@@ -7,26 +7,28 @@ from typing import Any, NamedTuple
 
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.admin.config_resource import ConfigResourceType
+from aiokafka.conn import collect_hosts
+from aiokafka.protocol.admin import DescribeConfigsRequest
+from aiokafka.protocol.metadata import MetadataRequest
 
 from topics.client_errors import BrokerRefusal, Unavailable
 from topics.connections import REQUEST_SECONDS, connection_options, explained
+from topics.errors import SegueError
+from topics.link import ANSWER_SECONDS, Address, Link
 from topics.metadata import DescribeTopics
 from topics.settings import KafkaSettings
 
 _CLUSTER_DEFAULT = -1
 _HOUR_MS = 3_600_000
-_ANSWER_SECONDS = 5
 PLAYS_CONFIG = {
     "retention.ms": "-1",
     "retention.bytes": "-1",
     "cleanup.policy": "delete",
     "message.timestamp.type": "LogAppendTime",
+    # Otherwise a loss of power takes acknowledged plays, and their offsets are used again.
+    "flush.messages": "1",
 }
-
-
-Address = tuple[str, int]
 
 
 class Topic(NamedTuple):
@@ -42,19 +44,40 @@ class Cluster:
         self.broker = broker
         self.settings = settings
         self._security = connection_options(settings)
-        self.options = self._security | {"bootstrap_servers": broker}
         try:
-            self._addresses = [(host, port) for host, port, _ in collect_hosts(broker)]
-            if not all(host and 0 < port < 2**16 for host, port in self._addresses):
+            self._named = [(host, port) for host, port, _ in collect_hosts(broker)]
+            if not all(host and 0 < port < 2**16 for host, port in self._named):
                 raise ValueError
         except ValueError:
             raise BrokerRefusal(f"a broker is HOST:PORT, not {broker!r}") from None
-        self._connection: Any = None
-        self._connecting = asyncio.Lock()
+        self._discovered: list[Address] = []
+        # To the broker that answered last.
+        self._link = self.link_to(self._named[0])
 
     def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
+        self._link.close()
+
+    def link_to(self, address: Address) -> Link:
+        return Link(address, self._security)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """For an aiokafka client that starts just after a look-up, from the broker that did it."""
+        host, port = self._link.address
+        server = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        return self._security | {"bootstrap_servers": server}
+
+    def inform(self, client: Any) -> None:
+        """Do an aiokafka client's look-ups, since its own make the broker create missing topics."""
+
+        async def update(metadata: Any, topics: Iterable[str]) -> bool:
+            with suppress(SegueError):
+                request = MetadataRequest(list(topics), allow_auto_topic_creation=False)
+                metadata.update_metadata(await self._ask(request))
+                return True
+            return False
+
+        client._metadata_update = update
 
     async def describe(self, names: Iterable[str]) -> dict[str, Topic]:
         """Those of the topics that exist and that this account may see."""
@@ -90,28 +113,22 @@ class Cluster:
             response = await admin.delete_topics(list(names))
         _check(response.topic_error_codes, "delete", errors.UnknownTopicOrPartitionError)
 
-    async def config_of(self, name: str) -> dict[str, str]:
-        """A topic's configuration. It is empty if this account may not read it."""
-        async with self._admin() as admin:
-            resource = ConfigResource(ConfigResourceType.TOPIC, name)
-            [response] = await admin.describe_configs([resource])
-        return {key: value for *_, entries in response.resources for key, value, *_ in entries}
+    async def config_of(self, name: str, keys: Iterable[str]) -> dict[str, str] | None:
+        """Some of a topic's configuration, or None if this account may not read it."""
+        request = DescribeConfigsRequest([(ConfigResourceType.TOPIC, name, list(keys))])
+        [(code, *_, entries)] = (await self._ask(request)).resources
+        if code and errors.for_code(code).retriable:
+            raise Unavailable(f"Kafka did not describe {name}: {errors.for_code(code)()}")
+        return None if code else {key: value for key, value, *_ in entries}
 
     async def _look_up(self, names: Iterable[str]) -> dict[str, Any]:
         """Each name's Topic, or the class of Kafka's error."""
-        with explained(self.broker):
-            connection = await self._connected()
-            try:
-                async with asyncio.timeout(_ANSWER_SECONDS):
-                    response = await connection.send(DescribeTopics(list(names)))
-            except TimeoutError:
-                connection.close()
-                raise
-            except NotImplementedError:
-                raise BrokerRefusal(f"Kafka at {self.broker} is older than 2.8") from None
+        try:
+            response = await self._ask(DescribeTopics(list(names)))
+        except NotImplementedError:
+            raise BrokerRefusal(f"Kafka at {self.broker} is older than 2.8") from None
         brokers = {node: (host, port) for node, host, port, *_ in response.brokers}
-        # The broker that was named may go down while the rest of its cluster is up.
-        self._addresses = list(dict.fromkeys([*self._addresses, *brokers.values()]))
+        self._discovered = list(brokers.values()) or self._discovered
         found = {}
         for code, name, id_halves, _, partitions, *_ in response.topics:
             identity = "".join(f"{half % 2**64:016x}" for half in id_halves)
@@ -120,23 +137,25 @@ class Cluster:
             found[name] = errors.for_code(code) if code else topic
         return found
 
-    async def _connected(self) -> Any:
-        # aiokafka's own bootstrap reports a wrong password or certificate as a broker that is down.
-        async with self._connecting:
-            if self._connection is None or not self._connection.connected():
-                self._connection = await self._connect_to_any()
-            return self._connection
-
-    async def _connect_to_any(self) -> Any:
-        *others, last = self._addresses
-        for address in others:
-            with suppress(OSError, errors.KafkaError):
-                return await self.connect_to(address)
-        return await self.connect_to(last)
-
-    async def connect_to(self, address: Address) -> Any:
-        async with asyncio.timeout(_ANSWER_SECONDS):
-            return await create_conn(*address, **self._security)
+    async def _ask(self, request: Any) -> Any:
+        """Try each broker that was named or has been seen, starting with the last that answered."""
+        tried: set[Address] = set()
+        while True:
+            link = self._link
+            try:
+                # Not aiokafka's bootstrap, to which a wrong password is a broker that is down.
+                with explained(self.broker):
+                    async with asyncio.timeout(ANSWER_SECONDS):
+                        return await link.send(request)
+            except Unavailable:
+                link.close()
+                tried.add(link.address)
+                untried = [each for each in self._named + self._discovered if each not in tried]
+                if not untried:
+                    raise
+                # Another call may have moved on already.
+                if self._link is link:
+                    self._link = self.link_to(untried[0])
 
     async def _create(self, names: list[str]) -> None:
         async with self._admin() as admin:

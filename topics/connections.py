@@ -31,7 +31,7 @@ logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 
 def connection_options(settings: KafkaSettings) -> dict[str, Any]:
-    """Keywords that aiokafka's connections, producers, consumers and admin clients all take."""
+    """Keywords that aiokafka's connections, producers and clients all take."""
     options: dict[str, Any] = {"client_id": "segue", "request_timeout_ms": REQUEST_SECONDS * 1000}
     protocol = "PLAINTEXT"
     if settings.uses_tls:
@@ -78,7 +78,7 @@ def explained(broker: str) -> Iterator[None]:
 
 @asynccontextmanager
 async def started(client: Any) -> AsyncIterator[Any]:
-    """Run an aiokafka producer or consumer. A broker that is down cannot hold up its end."""
+    """Run a producer or a group's member. A broker that is down cannot hold up its end."""
     try:
         await client.start()
         yield client
@@ -89,9 +89,9 @@ async def started(client: Any) -> AsyncIterator[Any]:
 
 async def _stop(client: Any) -> None:
     try:
-        # A consumer that has only just started ends with CancelledError.
+        # A task of aiokafka's that has only just started ends with CancelledError.
         with suppress(errors.KafkaError, asyncio.CancelledError):
             await client.stop()
     finally:
         # A stop that broke off has left the connections open.
-        await (getattr(client, "client", None) or client._client).close()
+        await client.client.close()

@@ -1,14 +1,12 @@
 """Reading a reply topic, and handing each reply to the call that waits for it."""
 
 import asyncio
-from contextlib import AsyncExitStack
-from typing import Any
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.errors import KafkaError
-
+from topics.client_errors import BrokerRefusal
 from topics.cluster import Cluster
-from topics.connections import started
+from topics.tail import Tail
+
+_SLICE = 1000
 
 
 class Inbox:
@@ -20,7 +18,6 @@ class Inbox:
         self._waiting: dict[bytes, asyncio.Future] = {}
         self._reading: asyncio.Task | None = None
         self._connecting = asyncio.Lock()
-        self._exits = AsyncExitStack()
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -32,20 +29,20 @@ class Inbox:
         async with self._connecting:
             if self._reading is not None and not self._reading.done():
                 return
-            await self.close()
-            topic = (await self._cluster.ensure([self._topic]))[self._topic]
-            consumer = AIOKafkaConsumer(enable_auto_commit=False, **self._cluster.options)
-            partitions = [TopicPartition(self._topic, i) for i in range(len(topic.leaders))]
-            await self._exits.enter_async_context(started(consumer))
-            consumer.assign(partitions)
-            for partition in partitions:
-                await consumer.position(partition)
-            self._reading = asyncio.create_task(self._read(consumer))
+            # Workers use no transactions, and another producer's must not hold their replies up.
+            tail = Tail(self._cluster, self._topic, [0], {}, committed_only=False)
+            try:
+                await tail.skip_to_end()
+            except BaseException:
+                tail.close()
+                raise
+            self._reading = asyncio.create_task(self._read(tail))
+            self._reading.add_done_callback(lambda _: tail.close())
 
     async def close(self) -> None:
         if self._reading is not None:
             self._reading.cancel()
-        await self._exits.aclose()
+            await asyncio.wait([self._reading])
 
     async def receive(self, key: bytes, seconds: float) -> bytes | None:
         """The reply with this key, or None if it does not come in time."""
@@ -62,13 +59,15 @@ class Inbox:
         if (reply := self._waiting.get(key)) is not None and not reply.done():
             reply.set_result(value)
 
-    async def _read(self, consumer: Any) -> None:
+    async def _read(self, tail: Tail) -> None:
         try:
             while True:
-                for records in (await consumer.getmany(timeout_ms=60_000)).values():
-                    for record in records:
-                        self._deliver(record.key, record.value)
-        except KafkaError as error:
+                for fetched in await tail.fetch():
+                    while fetched.position < fetched.end:
+                        for record in fetched.take(_SLICE):
+                            self._deliver(record.key, record.value)
+                        await asyncio.sleep(0)
+        except BrokerRefusal as error:
             for reply in self._waiting.values():
                 if not reply.done():
                     reply.set_exception(error)

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.errors import TopicAuthorizationFailedError
 
 from topics.cluster import Cluster
 from topics.connections import started
@@ -16,6 +17,8 @@ Record = tuple[bytes | None, bytes]
 _BATCH_BYTES = 500_000
 # Fewer records than this share a batch with other callers' records.
 _BULK = 32
+# A send to a leader that has gone silent takes a whole timeout to fail.
+_LEADERS_AGE_MS = 3000
 
 
 class Writer:
@@ -31,6 +34,8 @@ class Writer:
         self._producer: Any = None
         self._connecting = asyncio.Lock()
         self._exits = AsyncExitStack()
+        # The topics that the account has turned out not to be allowed to write.
+        self.forbidden: set[str] = set()
 
     async def connect(self) -> None:
         async with self._connecting:
@@ -39,9 +44,10 @@ class Writer:
                 producer = AIOKafkaProducer(
                     acks="all",
                     max_batch_size=_BATCH_BYTES,
-                    metadata_max_age_ms=30_000,
+                    metadata_max_age_ms=_LEADERS_AGE_MS,
                     **self._cluster.options,
                 )
+                self._cluster.inform(producer.client)
                 self._producer = await self._exits.enter_async_context(started(producer))
 
     async def close(self) -> None:
@@ -66,7 +72,7 @@ class Writer:
     async def send(self, topic: str, partition: int, record: Record) -> asyncio.Future:
         """Queue one record on a connected writer. Nobody has to wait for the result."""
         sent = await self._producer.send(topic, record[1], record[0], partition)
-        sent.add_done_callback(_mark_seen)
+        sent.add_done_callback(self._note_failure)
         return sent
 
     async def write(self, topic: str, partition: int, records: Sequence[Record]) -> int:
@@ -99,7 +105,7 @@ class Writer:
             await asyncio.sleep(0)
         return sent
 
-
-def _mark_seen(sent: asyncio.Future) -> None:
-    if not sent.cancelled():
-        sent.exception()
+    def _note_failure(self, sent: asyncio.Future) -> None:
+        error: Any = not sent.cancelled() and sent.exception()
+        if isinstance(error, TopicAuthorizationFailedError):
+            self.forbidden.update(error.args)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from streamer.worker.app import Agent
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from streamer.worker.service import Service
 
 _PUBLISH_SECONDS = 8
-# A killed worker holds up its group until its session ends. HTTP need not wait for that.
-_JOIN_SECONDS = 2
 _DRAIN_SECONDS = 4
 
 
@@ -29,23 +27,23 @@ class KafkaLink:
     def __init__(self, service: "Service", broker: str) -> None:
         settings = service.settings
         self._service = service
-        self._cluster = cluster = Cluster(broker, settings.kafka)
-        self._client = Client(broker, settings.kafka, timeout=_PUBLISH_SECONDS)
+        # They all share it, so that each knows of every broker that any has seen.
+        cluster = Cluster(broker, settings.kafka)
+        self._client = Client(cluster, settings.kafka, timeout=_PUBLISH_SECONDS)
         rejections = Rejections(cluster, service.meter)
         self.plays = PlaysFeed(
             cluster, service.replica, service.ingest, rejections, settings.accept_gap
         )
         responder = Responder(service, Outbox(cluster, service.meter))
         recommend = Agent(service.app, "recommend", responder.respond, service.fail)
-        self._requests = RequestFeed(cluster, responder, recommend, self.plays.caught_up)
-        self._joined = False
+        self._requests = RequestFeed(cluster, responder, recommend, self.plays)
 
     def readiness(self) -> str | None:
         if self.plays.outage is not None:
             return self.plays.outage
         if not self.plays.caught_up.is_set():
             return f"catching up, {self.plays.lag:,} records behind"
-        return None if self._joined else "joining the group that shares the requests"
+        return self._requests.readiness()
 
     async def publish(self, messages: Iterable[Message]) -> str:
         if self.plays.outage is not None:
@@ -56,22 +54,11 @@ class KafkaLink:
     async def running(self) -> AsyncIterator[None]:
         task = self._service.task
         try:
-            async with (
-                task(self.plays.run()),
-                task(self._requests.run()) as taking,
-                task(self._note_joining()),
-            ):
+            async with task(self.plays.run()), task(self._requests.run()) as taking:
                 yield
                 self._requests.stop()
-                if self._requests.joined.is_set() and self.readiness() is None:
+                if self.readiness() is None:
                     patience = self._service.settings.after_timeout + _DRAIN_SECONDS
                     await asyncio.wait([taking], timeout=patience)
         finally:
             await self._client.stop()
-            self._cluster.close()
-
-    async def _note_joining(self) -> None:
-        await self.plays.caught_up.wait()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._requests.joined.wait(), _JOIN_SECONDS)
-        self._joined = True

@@ -8,6 +8,7 @@ from collections import defaultdict
 from aiokafka.errors import KafkaError
 
 from streamer.worker.metrics import Metrics
+from topics.client_errors import BrokerRefusal
 from topics.cluster import Cluster
 from topics.errors import SegueError
 from topics.writer import Record, Writer
@@ -34,6 +35,13 @@ class Outbox:
 
     async def connect(self) -> None:
         await self._writer.partitions(self._default)
+
+    def check(self) -> None:
+        """A private reply topic is its client's concern, but the shared one must take replies."""
+        if self._default in self._writer.forbidden:
+            raise BrokerRefusal(
+                f"this Kafka account may not write to {self._default}: grant it the ACLs"
+            )
 
     async def aclose(self) -> None:
         if self._looking_up is not None:

@@ -6,18 +6,21 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, closing
-from itertools import islice
 from typing import Any
 
 from state.batch import Batch, batch_of
-from streamer.worker.log_reader import OLDEST, Fetched, LogReader, TopicChanged
+from streamer.worker.plays_topic import PlaysTopicCheck
 from streamer.worker.rejections import Rejections
 from streamer.worker.replica import FAR_BEHIND, Replica
 from streamer.worker.resuming import resume_at
-from topics.client_errors import Unavailable
-from topics.cluster import PLAYS_CONFIG, Cluster, Topic
+from topics import limits
+from topics.batches import DAMAGED
+from topics.client_errors import BrokerRefusal, Unavailable
+from topics.cluster import Cluster, Topic
 from topics.connections import explained
 from topics.errors import InvalidMessage
+from topics.fetched import Fetched
+from topics.log_reader import END, OLDEST, LogReader, TopicChanged
 from topics.messages import Message
 from topics.positions import LogPosition, Offsets
 from topics.validation import decode_message
@@ -30,6 +33,7 @@ _LOOKS_BEFORE_OUTAGE = 30
 _WATCH_SECONDS = 1
 # A fetch costs as much as a few requests. Among many requests, plays gather for this long.
 _GATHER_SECONDS = 0.001
+_LATEST_MS = (limits.LATEST_TIME - limits.SECONDS_AHEAD) * 1000
 
 
 class PlaysFeed:
@@ -45,6 +49,7 @@ class PlaysFeed:
     ) -> None:
         self._cluster = cluster
         self._topic = cluster.settings.plays_topic
+        self._check = PlaysTopicCheck(cluster)
         self._replica = replica
         self._ingest = ingest
         self._rejections = rejections
@@ -68,14 +73,13 @@ class PlaysFeed:
                 try:
                     with explained(self._cluster.broker):
                         await self._follow()
-                except TopicChanged as problem:
-                    self._looks += 1
-                    if self._looks > _LOOKS_BEFORE_OUTAGE:
-                        self._report(problem)
-                    await asyncio.sleep(_LOOK_AGAIN_SECONDS)
                 except Unavailable as problem:
-                    self._report(problem)
-                    await asyncio.sleep(RETRY_SECONDS)
+                    # A broker that hangs up may just have handed its partitions to another.
+                    self._looks += 1
+                    patience = _LOOKS_BEFORE_OUTAGE if isinstance(problem, TopicChanged) else 1
+                    if is_outage := self._looks > patience:
+                        self._report(problem)
+                    await asyncio.sleep(RETRY_SECONDS if is_outage else _LOOK_AGAIN_SECONDS)
 
     def _report(self, problem: Exception) -> None:
         if not self._outage_logged:
@@ -84,8 +88,11 @@ class PlaysFeed:
 
     async def _follow(self) -> None:
         topic = await self._describe()
-        with closing(LogReader(self._cluster, self._topic, topic)) as reader:
-            await reader.connect()
+        await self._check.topic(topic)
+        if None in topic.leaders:
+            raise TopicChanged(f"{self._topic}[{topic.leaders.index(None)}] has no leader")
+        with closing(LogReader(self._cluster, self._topic)) as reader:
+            reader.read(topic, range(len(topic.leaders)))
             await self._take_up(reader, topic)
             watching = asyncio.create_task(self._watch(topic))
             try:
@@ -104,12 +111,13 @@ class PlaysFeed:
             await asyncio.sleep(_WATCH_SECONDS)
             if await self._describe() != topic:
                 return
+            if self._check.sees_config:
+                await self._check.topic(topic)
 
     async def _take_up(self, reader: LogReader, topic: Topic) -> None:
+        reader.ends = await reader.look_up(END)
         oldest = LogPosition(self._topic, topic.identity, await reader.look_up(OLDEST))
         position = resume_at(self._replica.position, oldest, reader.ends, self._accept_gap)
-        if not self._ends:
-            await self._warn_of_config()
         await self._ingest([], position)
         reader.offsets = dict(position.offsets)
         self._ends, self._accept_gap = reader.ends, False
@@ -118,17 +126,7 @@ class PlaysFeed:
         if self.outage is not None and self.lag > FAR_BEHIND:
             log.info("Catching up on %s records of %s", f"{self.lag:,}", self._topic)
             self.caught_up.clear()
-        self.outage, self._outage_logged, self._looks = None, False, 0
-
-    async def _warn_of_config(self) -> None:
-        config = await self._cluster.config_of(self._topic)
-        differences = [f"{k}={v}" for k, v in PLAYS_CONFIG.items() if config.get(k, v) != v]
-        if differences:
-            log.warning(
-                "%s should have %s. Without that, a new worker may not find the whole history",
-                self._topic,
-                ", ".join(differences),
-            )
+        self.outage, self._outage_logged = None, False
 
     async def _read(self, reader: LogReader, watching: asyncio.Task) -> None:
         replica = self._replica
@@ -142,29 +140,55 @@ class PlaysFeed:
                 goal, goal_set = dict(self._ends), time.monotonic()
             for fetched in await reader.fetch():
                 await self._apply(fetched)
+            self._looks = 0
             if replica.pacer.crowded and not self.lag:
                 await replica.until_wanted(_GATHER_SECONDS)
 
     async def _apply(self, fetched: Fetched) -> None:
-        replica, offset = self._replica, -1
-        while offset < fetched.next_offset:
-            size = replica.pacer.slice_size
-            records = list(islice(fetched.records, size))
-            offset = records[-1].offset + 1 if len(records) == size else fetched.next_offset
+        self._check.records(fetched)
+        replica = self._replica
+        while fetched.position < fetched.end:
+            records = fetched.take(replica.pacer.slice_size)
             messages = await self._checked(fetched.partition, records)
-            position = replica.position.advanced({fetched.partition: offset})
+            position = replica.position.advanced({fetched.partition: fetched.position})
             await self._ingest(batch_of(messages), position)
-            if len(records) == size:
+            if fetched.position < fetched.end:
                 await replica.pacer.give_way()
 
     async def _checked(self, partition: int, records: list[Any]) -> list[Message]:
         """The record's time is the clock, so every worker refuses the same plays, always."""
         messages, refused = [], []
         for record in records:
+            timestamp = record.timestamp
             try:
-                messages.append(decode_message(record.value or b"", record.timestamp // 1000))
-            except InvalidMessage as problem:
-                refused.append((record, str(problem)))
+                if 0 < timestamp <= _LATEST_MS:
+                    messages.append(decode_message(record.value or b"", timestamp // 1000))
+                else:
+                    messages.append(_decode_undated(record.value or b""))
+            except MemoryError:
+                # Another worker might have read it.
+                raise
+            except Exception as problem:
+                refused.append((record, self._reason(partition, record, problem)))
         if refused:
             await self._rejections.report(partition, refused)
         return messages
+
+    def _reason(self, partition: int, record: Any, problem: Exception) -> str:
+        if (fault := getattr(record, "fault", None)) == DAMAGED:
+            raise BrokerRefusal(
+                f"Kafka's copy of {self._topic}[{partition}] is damaged at offset {record.offset}:"
+                " repair it"
+            )
+        if isinstance(problem, InvalidMessage):
+            return fault or str(problem)
+        return f"the message cannot be read ({type(problem).__name__})"
+
+
+def _decode_undated(data: bytes) -> Message:
+    """The worker's clock may refuse a play in the future, but it never becomes part of a fact."""
+    now = time.time()
+    message = decode_message(data, now)
+    if message != decode_message(data, now + 1):
+        raise InvalidMessage("the record has no timestamp, so the message needs played_at")
+    return message

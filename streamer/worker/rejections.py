@@ -5,7 +5,7 @@ import logging
 import time
 from typing import Any
 
-from aiokafka.errors import TopicAuthorizationFailedError
+from aiokafka.errors import MessageSizeTooLargeError, TopicAuthorizationFailedError
 
 from streamer.worker.metrics import Metrics
 from topics.cluster import Cluster
@@ -39,6 +39,8 @@ class Rejections:
                 await self._writer.write(self._topic, 0, notices)
         except TopicAuthorizationFailedError:
             whereabouts = f"this Kafka account may not write the reasons to {self._topic}"
+        except MessageSizeTooLargeError:
+            whereabouts = f"the reasons are over the max.message.bytes of {self._topic}"
         self._metrics.counts["rejected"] += len(refused)
         if time.monotonic() >= self._next_warning:
             self._next_warning = time.monotonic() + _QUIET_SECONDS

@@ -7,13 +7,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import msgspec
-from aiokafka import ConsumerRecord
 from aiokafka.errors import KafkaError
 
 from streamer.worker.outbox import Outbox
 from topics import limits
 from topics.client_errors import Overloaded
 from topics.errors import InvalidRequest, SegueError
+from topics.fetched import Fetched
 from topics.positions import offsets_of
 from topics.requests import ErrorReply, Problem, Reply, Request, to_json
 from topics.validation import check_request, decode_request
@@ -26,6 +26,8 @@ log = logging.getLogger("segue")
 # What is left of a batch after this long is told to try again.
 OVERLOAD_SECONDS = 2
 _SLICE_SECONDS = 0.001
+_SLICE_RECORDS = 500
+_UNREADABLE = "the request cannot be read"
 
 
 class _Address(msgspec.Struct):
@@ -41,24 +43,32 @@ class Responder:
         self._kafka = service.settings.kafka
         self._outbox = outbox
         self._waiting: set[asyncio.Task] = set()
-        self.connect = outbox.connect
+        self.connect, self.check = outbox.connect, outbox.check
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._waiting)
         await self._outbox.aclose()
 
-    async def respond(self, records: list[ConsumerRecord]) -> None:
+    async def respond(self, fetches: list[Fetched]) -> None:
         service, now = self._service, time.time()
         arrived = slice_start = time.perf_counter()
-        oldest_ms = (now - service.settings.request_expiry) * 1000
-        for record in records:
-            if record.timestamp < oldest_ms:
-                service.meter.counts["requests_expired"] += 1
-            else:
-                await self._take(record.value or b"", now, arrived, slice_start - arrived)
-            if time.perf_counter() - slice_start > _SLICE_SECONDS:
-                await asyncio.sleep(0)
-                slice_start = time.perf_counter()
+        expiry = service.settings.request_expiry
+        for fetched in fetches:
+            # What was not there a moment ago is fresh, whatever the clock that stamped it says.
+            is_fresh = time.monotonic() - fetched.absent_at < expiry
+            oldest_ms = 0 if is_fresh else (now - expiry) * 1000
+            while fetched.position < fetched.end:
+                for record in fetched.take(_SLICE_RECORDS):
+                    # One without a timestamp may be waited for, so it is answered.
+                    if 0 < record.timestamp < oldest_ms:
+                        service.meter.counts["requests_expired"] += 1
+                    else:
+                        await self._take(record.value or b"", now, arrived, slice_start - arrived)
+                    if time.perf_counter() - slice_start > _SLICE_SECONDS:
+                        await asyncio.sleep(0)
+                        slice_start = time.perf_counter()
+                if fetched.position < fetched.end:
+                    await asyncio.sleep(0)
 
     async def _take(self, data: bytes, now: float, arrived: float, waited: float) -> None:
         try:
@@ -68,7 +78,8 @@ class Responder:
             if waited > OVERLOAD_SECONDS:
                 raise Overloaded("the worker has more requests than it can answer: try again")
             must_wait = request.after and not self._service.has_seen(offsets_of(request.after))
-        except SegueError as problem:
+        except Exception as error:
+            problem = error if isinstance(error, SegueError) else InvalidRequest(_UNREADABLE)
             self._service.meter.errors[problem.code] += 1
             await self._refuse(self._address_of(data), problem)
             return

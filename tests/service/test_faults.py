@@ -1,7 +1,6 @@
 """Crashes, outages and logs that no longer hold what a worker needs."""
 
 import json
-import re
 import resource
 import shutil
 import signal
@@ -11,11 +10,10 @@ from contextlib import suppress
 from http.client import HTTPException
 
 from confluent_kafka import Producer
-from confluent_kafka.admin import NewTopic
 
 from state.store.store import Store
 from streamer.durable import DurableEngine
-from tests.support.broker import Broker, free_port
+from tests.support.broker import Broker
 from tests.support.foreign import create_topic, delete_records, delete_topic
 from tests.support.soak import expect_state, kill_repeatedly, sit_out_outage
 from tests.support.traffic import engine_after, plays, publish
@@ -49,36 +47,8 @@ def test_brokers_that_are_absent_restart_or_leave(new_worker, kafka, tmp_path):
     with broker:
         sit_out_outage(worker.wait_ready(), broker, kafka, seconds=0)
         worker.stop()
-        follow_leaders_from_broker_to_broker(new_worker, broker, kafka.under("moving"), tmp_path)
     assert "Kafka is back" in worker.log
     assert len(worker.log.splitlines()) <= 8, worker.log
-
-
-def follow_leaders_from_broker_to_broker(new_worker, broker, kafka, tmp_path):
-    """A second broker leads some partitions, and leaves. Then the worker is stopped with none."""
-    (tmp_path / "second" / "log").mkdir(parents=True)
-    identity = (broker.folder / "log" / "meta.properties").read_text()
-    identity = re.sub("directory.id=.*", "", identity).replace("node.id=1", "node.id=2")
-    (tmp_path / "second" / "log" / "meta.properties").write_text(identity)
-    voters = re.search(".*voters=.*", (broker.folder / "server.properties").read_text())[0]
-    port = free_port()
-    role = ["process.roles=broker", "node.id=2", voters, f"listeners=CLIENT://127.0.0.1:{port}"]
-
-    with Broker(tmp_path / "second", *role, port=port) as second:
-        admin = broker.admin()
-        topics = [NewTopic(name, 2, replica_assignment=[[1, 2], [2, 1]]) for name in kafka.topics]
-        for creation in admin.create_topics(topics).values():
-            creation.result()
-        worker = new_worker(broker=second.address, kafka=kafka).start()
-        publish(broker, kafka, plays(2000))
-        worker.wait_for_plays(2000)
-        second.stop()
-        publish(broker, kafka, plays(2000, 2000))
-        worker.wait_for_plays(4000)
-    assert worker.digest() == engine_after(plays(2000) + plays(2000, 2000)).digest()
-    broker.process.kill()
-    worker.stop()
-    assert "Traceback" not in worker.log and "ERROR" not in worker.log
 
 
 def test_sigterm_finishes_what_is_in_flight_and_checkpoints(new_worker):

@@ -61,6 +61,7 @@ def test_the_plays_topic_keeps_everything(broker, names, worker):
     admin = broker.admin()
     [config] = admin.describe_configs([ConfigResource("topic", names.plays_topic)]).values()
     assert config.result()["retention.ms"].value == "-1"
+    assert config.result()["flush.messages"].value == "1"
     assert config.result()["message.timestamp.type"].value == "LogAppendTime"
 
 

@@ -1,5 +1,7 @@
 """A broker that demands TLS, a client certificate, SASL and ACLs."""
 
+import asyncio
+
 import pytest
 import trustme
 from confluent_kafka.admin import (
@@ -16,7 +18,7 @@ from cryptography.hazmat.primitives import serialization
 from msgspec.structs import replace
 
 from tests.support.broker import Broker, free_port, wait_until
-from tests.support.foreign import consume, produce
+from tests.support.foreign import consume, create_topic, produce
 from tests.support.traffic import plays
 from topics import Client
 from topics.client_errors import BrokerRefusal, Unavailable
@@ -26,7 +28,7 @@ PASSWORD = "a-password-for-this-test"
 # The table in docs/kafka.md. A name that ends with a dot is a prefix.
 ACLS = [
     ("worker", "TOPIC", "segue.", "CREATE"),
-    ("worker", "TOPIC", "segue.plays", "READ WRITE"),
+    ("worker", "TOPIC", "segue.plays", "READ WRITE DESCRIBE_CONFIGS"),
     ("worker", "TOPIC", "segue.requests", "READ"),
     ("worker", "TOPIC", "segue.replies", "WRITE"),
     ("worker", "TOPIC", "segue.replies.", "WRITE"),
@@ -35,6 +37,12 @@ ACLS = [
     ("player", "TOPIC", "segue.plays", "WRITE"),
     ("player", "TOPIC", "segue.requests", "WRITE"),
     ("player", "TOPIC", "segue.replies", "READ"),
+    ("player", "TOPIC", "segue.replies.", "READ CREATE"),
+]
+# Deployments whose worker may not read its topics' configuration, or write its replies.
+LESSER_ACLS = [
+    ("worker", "TOPIC", "lesser.", "CREATE READ"),
+    ("worker", "GROUP", "lesser.", "READ"),
 ]
 
 
@@ -64,7 +72,7 @@ def add_accounts(admin):
             AclOperation[operation],
             AclPermissionType.ALLOW,
         )
-        for account, kind, name, operations in ACLS
+        for account, kind, name, operations in ACLS + LESSER_ACLS
         for operation in operations.split()
     ]
     for results in (admin.alter_user_scram_credentials(accounts), admin.create_acls(bindings)):
@@ -87,6 +95,7 @@ def guarded(tmp_path_factory):
         "listener.name.secure.scram-sha-512.sasl.jaas.config="
         "org.apache.kafka.common.security.scram.ScramLoginModule required;",
         "listener.name.secure.ssl.client.auth=required",
+        "listener.name.secure.scram-sha-512.connections.max.reauth.ms=700",
         "ssl.keystore.type=PEM",
         f"ssl.keystore.location={folder / 'server.pem'}",
         "ssl.truststore.type=PEM",
@@ -112,6 +121,15 @@ async def test_every_connection_works_with_the_documented_acls(guarded, new_work
     async with Client(address, player, timeout=60) as client:
         after = await client.publish(plays(500))
         assert (await client.recommend(user="user1", after=after)).tracks
+    # Each round outlasts the SASL session of every connection, and has a reply topic to find.
+    for round_ in range(3):
+        topic = f"{player.replies_topic}.{round_}"
+        async with Client(address, player, timeout=60, reply_to=topic) as client:
+            assert (await client.recommend()).tracks
+            await asyncio.sleep(0.8)
+            assert (await client.recommend(after=await client.publish(plays(500)))).tracks
+    assert "Waiting for Kafka" not in worker.log and "Not taking requests" not in worker.log
+    assert worker.metric("segue_replies_undelivered_total") == 0
     worker.ok("/v1/plays", plays(1, 500))
     produce(broker, player.plays_topic, b"not a play")
     assert consume(broker, player.rejected_topic, 1)[0]["message"] == "not a play"
@@ -119,6 +137,25 @@ async def test_every_connection_works_with_the_documented_acls(guarded, new_work
     worker.stop()
     assert PASSWORD not in worker.log + repr(account)
     assert worker.token not in worker.log
+
+
+def test_records_show_a_wrong_topic_whose_configuration_is_hidden(guarded, new_worker):
+    broker, address, player = guarded
+    account = replace(player, sasl_username="worker").under("lesser.timed")
+    create_topic(broker, account.plays_topic, 2)
+    produce(broker, account.plays_topic, *plays(1), partition=1)
+    refusal = new_worker(broker=address, kafka=account).launch().refusal()
+    assert "message.timestamp.type=LogAppendTime" in refusal and "DescribeConfigs" in refusal
+
+
+def test_a_worker_that_may_not_reply_ends(guarded, new_worker):
+    broker, address, player = guarded
+    account = replace(player, sasl_username="worker", plays_partitions=2).under("lesser.mute")
+    worker = new_worker(broker=address, kafka=account).start()
+    produce(broker, account.plays_topic, *plays(1), partition=1)
+    worker.wait_for_plays(1)
+    produce(broker, account.requests_topic, {"id": "unanswerable"})
+    assert f"may not write to {account.replies_topic}" in worker.refusal()
 
 
 def test_a_wrong_password_ends_a_worker(guarded, new_worker):

@@ -4,10 +4,11 @@ import asyncio
 import signal
 import time
 
-from confluent_kafka.admin import NewPartitions
+from confluent_kafka import Consumer
 from msgspec.structs import replace
 
-from tests.support.foreign import consume, create_topic, produce
+from tests.support.broker import wait_until
+from tests.support.foreign import consume, create_topic, delete_topic, grow_topic, produce
 from tests.support.traffic import engine_after, plays, publish
 from topics import Client
 
@@ -66,8 +67,7 @@ def test_eight_partitions_and_more_added_later(new_worker, broker, kafka):
     worker = new_worker(broker=broker.address, kafka=kafka).start()
     assert worker.ok("/v1/recommendations", {"user": "user1", "after": after})["tracks"]
 
-    admin = broker.admin()
-    admin.create_partitions([NewPartitions(kafka.plays_topic, 9)])[kafka.plays_topic].result()
+    grow_topic(broker, kafka.plays_topic, 9)
     produce(broker, kafka.plays_topic, *new, partition=8)
     worker.wait_for_plays(5000)
     assert worker.digest() == engine_after(old + new).digest()
@@ -84,6 +84,26 @@ def test_a_worker_that_is_catching_up_takes_no_requests(new_worker, broker, kafk
     new_worker(broker=broker.address, kafka=kafka, **settings).start()
     [reply] = consume(broker, kafka.replies_topic, 1, lambda reply: reply["id"] == "early")
     assert [track["track_id"] for track in reply["tracks"]] == ["declared"]
+
+
+def test_a_worker_that_its_group_turns_away_is_not_ready(new_worker, broker, kafka):
+    create_topic(broker, kafka.requests_topic)
+    stranger = Consumer(broker.options(group_id=kafka.group, partition_assignment_strategy="range"))
+    stranger.subscribe([kafka.requests_topic])
+    worker = new_worker(broker=broker.address, kafka=kafka)
+    wait_until(lambda: stranger.poll(0.05) or stranger.assignment(), "the stranger to join")
+    worker.launch().wait_listening()
+    worker.wait_for(lambda: "InconsistentGroupProtocol" in str(worker.call("/ready")))
+    assert not worker.is_ready()
+    stranger.close()
+    worker.wait_ready()
+    produce(broker, kafka.requests_topic, {"id": "at last"})
+    assert consume(broker, kafka.replies_topic, 1)[0]["id"] == "at last"
+
+    delete_topic(broker, kafka.requests_topic)
+    wait_until(lambda: kafka.requests_topic in broker.topics(), "the worker to make it again")
+    produce(broker, kafka.requests_topic, {"id": "anew"})
+    assert consume(broker, kafka.replies_topic, 2)[1]["id"] == "anew"
 
 
 def test_a_backlog_clears(new_worker, broker, kafka):

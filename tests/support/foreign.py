@@ -4,7 +4,13 @@ import json
 import time
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
-from confluent_kafka.admin import NewTopic
+from confluent_kafka.admin import (
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewPartitions,
+    NewTopic,
+)
 
 from tests.support.broker import wait_until
 
@@ -36,10 +42,23 @@ def consume(broker, topic, count, where=lambda message: True):
     return messages
 
 
-def create_topic(broker, name, partitions=1):
+def create_topic(broker, name, partitions=1, **config):
     admin = broker.admin()
-    admin.create_topics([NewTopic(name, partitions, 1)])[name].result()
+    config = {key.replace("_", "."): value for key, value in config.items()}
+    admin.create_topics([NewTopic(name, partitions, config=config)])[name].result()
     wait_until(lambda: name in broker.topics())
+
+
+def configure_topic(broker, name, key, value):
+    admin = broker.admin()
+    entry = ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
+    resource = ConfigResource("topic", name, incremental_configs=[entry])
+    admin.incremental_alter_configs([resource])[resource].result()
+
+
+def grow_topic(broker, name, partitions):
+    admin = broker.admin()
+    admin.create_partitions([NewPartitions(name, partitions)])[name].result()
 
 
 def delete_topic(broker, name):
