@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks import answering, messaging, other_paths, serenade, storing
+from benchmarks import answering, messaging, other_paths, serenade, stalls, storing
 from benchmarks.figures import Figure
 from benchmarks.split import read_log, split_log
 from benchmarks.workbench import Workbench
@@ -36,6 +36,9 @@ OTHER: dict[str, Row] = {
     "models": other_paths.models,
     "requests": other_paths.requests,
     "changes": other_paths.changes,
+    "crowding": stalls.crowding,
+    "edits": stalls.edits,
+    "holdups": stalls.holdups,
     "page": other_paths.page,
     "formats": other_paths.formats,
     "commands": other_paths.commands,

@@ -130,7 +130,7 @@ def first_run(bench: Workbench) -> Iterator[Figure]:
 
 
 def page(bench: Workbench) -> Iterator[Figure]:
-    """What the page asks of its worker, which answers nothing else meanwhile."""
+    """What the page asks of its worker."""
     paths = ["/", "/v1/figures", "/v1/listeners", "/v1/search?q=a", "/v1/search?q=the+lvoe+song"]
     paths.append(f"/v1/profile?{urlencode({'user': _heaviest(bench)})}")
     with bench.worker(bench.imported[0]) as worker:

@@ -68,10 +68,13 @@ class Workbench(ExitStack):
         store = self.new_path()
         return store, in_new_process(import_seconds, [self.training_file], store)
 
+    def copy_of_store(self) -> Path:
+        return shutil.copytree(self.imported[0], self.new_path())
+
     @contextmanager
     def recommender(self) -> Iterator[Recommender]:
         """The imported store's state, to ask and to change."""
-        copy = shutil.copytree(self.imported[0], self.new_path())
+        copy = self.copy_of_store()
         with Recommender(copy) as recommender:
             yield recommender
         shutil.rmtree(copy)

@@ -16,6 +16,9 @@ def metadata_of(declaration: Track | None, sightings: list[tuple[int, Mention]])
 
     A listener's token adds nothing to a track that anyone else has described, and never a uri.
     """
+    if declaration is None and len(sightings) == 1 and sightings[0][0] < FROM_LISTENER:
+        _, artist, title, album, uri = sightings[0][1]
+        return artist or None, title or None, album or None, uri or None
     sources: list[Any] = [mention for at, mention in sightings if at < FROM_LISTENER]
     from_listeners = [mention for _, mention in sightings[len(sources) :]]
     if declaration:
@@ -27,12 +30,9 @@ def metadata_of(declaration: Track | None, sightings: list[tuple[int, Mention]])
             sources.append((*(by_name or from_listeners)[0][:4], None))
         elif by_name and not any(artist or title for _, artist, title, *_ in sources):
             sources.append((*by_name[0][:3], None, None))
-    if len(sources) == 1:
-        _, artist, title, album, uri = sources[0]
-        return artist or None, title or None, album or None, uri or None
-    artist, title, album, uri = (
-        next((it[field] for it in sources if it[field]), None) for field in range(1, 5)
-    )
+    artist = title = album = uri = None
+    for it in reversed(sources):
+        artist, title, album, uri = it[1] or artist, it[2] or title, it[3] or album, it[4] or uri
     return artist, title, album, uri
 
 

@@ -139,7 +139,9 @@ class Ledger:
         else:
             self.declared[track_id] = stamp
         if available := self.available.get(track_id):
-            message = replace(message, available=all(value for _, value in available))
+            is_available = all(value for _, value in available)
+            if is_available != message.available:
+                message = replace(message, available=is_available)
         if regions := self.regions.get(track_id):
             message = replace(message, regions=_common_regions(regions))
         return message

@@ -172,6 +172,8 @@ def restore(blocks: Iterable[Block]) -> State:
         return format_1.migrate(header.settings, blocks)
     state = State(header.settings)
     for kind, length in header.lengths.items():
+        # Untouched room is free, and spares the first new track or user a copy of every column.
+        state.tables.reserve(kind, length if kind == "one" else 2 * length)
         state.tables.extend(kind, length)
     for name, group in groupby(blocks, lambda block: block[0].rpartition("/")[0]):
         values = (value for _, value in group)

@@ -1,7 +1,7 @@
 """The ways in which reports spell each track, and which of them came first."""
 
 from bisect import bisect_left, insort
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class Spellings:
     def leading(self, track: int) -> list[tuple[int, Any]]:
         """The first sighting and mention of each shape that the track has, oldest first."""
         if (only := self._only.get(track)) is not None:
-            return [(self._tables.buffers["mentions"].item(only)[0], self.mentions[only])]
+            return [(self._first_sighting(only), self.mentions[only])]
         entries, leaders, place = self._several.get(track, ()), [], 0
         while place < len(entries):
             leaders.append(entries[place][1:])
@@ -76,18 +76,28 @@ class Spellings:
             elif new != old:
                 if old != NONE:
                     self._remove(track, mention)
+                # A bare id, as in most playlists, adds nothing to what a trusted report says.
+                if any(cast(Mention, self.mentions[mention])[1:]) or not self._is_trusted(track):
+                    changed.append(track)
                 earliest[mention] = new
                 if new != NONE:
                     self._place(track, mention)
-                changed.append(track)
             if new == NONE and not resends:
                 self.lookup.put([self.mentions[mention]], [NONE])
                 self.mentions[mention] = None
         return changed
 
+    def _is_trusted(self, track: int) -> bool:
+        if track in self._several:
+            return self._several[track][0][1] < FROM_LISTENER
+        return track in self._only and self._first_sighting(self._only[track]) < FROM_LISTENER
+
+    def _first_sighting(self, mention: int) -> int:
+        return self._tables.buffers["mentions"].item(mention)[0]
+
     def _entry(self, mention: int) -> _Entry:
         spelled: Any = self.mentions[mention]
-        sighting = self._tables.buffers["mentions"].item(mention)[0]
+        sighting = self._first_sighting(mention)
         return (sighting >= FROM_LISTENER, *map(bool, spelled)), sighting, repr(spelled), mention
 
     def _place(self, track: int, mention: int) -> None:

@@ -85,17 +85,18 @@ class State:
         return reports.newest_time(self.tables)
 
     def _apply(self, batch: Batch, stamps: np.ndarray) -> Job[Applied]:
-        applied, place = Applied(), 0
+        applied, place, facts, forgotten = Applied(), 0, 0, 0
         for part in batch:
             if isinstance(part, Plays):
                 applied += yield from self._add_plays(part, stamps[place : place + len(part)])
             else:
                 changed = yield from self._add_fact(part, int(stamps[place]), place)
-                erased = changed and isinstance(part, Forget)
-                applied += Applied(facts=int(changed), forgotten=int(erased))
-                self.tables.totals["playlists"] = len(self.people.playlists)
+                facts, forgotten = facts + changed, forgotten + (changed and type(part) is Forget)
                 yield
             place += size_of(part)
+        if facts:
+            applied = replace(applied, facts=facts, forgotten=forgotten)
+            self.tables.totals["playlists"] = len(self.people.playlists)
         mentions, sources = take_changes(self.tables)
         self.people.release_sources(sources)
         yield from self.catalogue.settle(mentions, self._step)
@@ -121,7 +122,7 @@ class State:
         """Give rows the ids of their mentions and sources."""
         people, mentions = self.people, self.catalogue.spellings.mentions
         known_mentions, known_sources = len(mentions), len(people.sources)
-        from_listener = rows["listener_sent_us"].max() != ABSENT
+        from_listener = np.count_nonzero(rows["listener_sent_us"] - ABSENT)
         ids = yield from self.catalogue.intern(plays.mentions, bool(from_listener), self._step)
         rows["mention"] = ids[rows["mention"]]
         if plays.sources:

@@ -21,7 +21,8 @@ from topics.cluster import Cluster
 from topics.connections import explained
 from topics.errors import InvalidMessage, InvalidRequest
 from topics.inbox import Inbox
-from topics.messages import Message
+from topics.messages import Message, Playlist
+from topics.parts import parts_of
 from topics.positions import Offsets, token_of
 from topics.requests import Problem, Recommendation, Reply, Request, to_json
 from topics.settings import KafkaSettings
@@ -113,6 +114,12 @@ class Client:
         checked = [each if isinstance(each, Struct) else check_message(each, now) for each in many]
         if not checked:
             return ""
+        if Playlist in map(type, checked):
+            checked = [
+                it
+                for each in checked
+                for it in (parts_of(each) if type(each) is Playlist else [each])
+            ]
         keys = [str(getattr(message, "user", None) or _CATALOGUE_KEY) for message in checked]
         values = list(map(_encode, checked))
         if max(map(len, values)) > limits.MESSAGE_BYTES:

@@ -9,6 +9,7 @@ from contextlib import aclosing, closing
 from typing import Any
 
 from state.batch import Batch, batch_of
+from state.stamps import Arrival
 from streamer.worker.plays_topic import PlaysTopicCheck
 from streamer.worker.rejections import Rejections
 from streamer.worker.replica import FAR_BEHIND, Replica
@@ -43,7 +44,7 @@ class PlaysFeed:
         self,
         cluster: Cluster,
         replica: Replica,
-        ingest: Callable[[Batch, LogPosition], Awaitable[Any]],
+        ingest: Callable[[Batch, LogPosition, Arrival | None], Awaitable[Any]],
         rejections: Rejections,
         accept_gap: bool,
     ) -> None:
@@ -118,7 +119,7 @@ class PlaysFeed:
         reader.ends = await reader.look_up(END)
         oldest = LogPosition(self._topic, topic.identity, await reader.look_up(OLDEST))
         position = resume_at(self._replica.position, oldest, reader.ends, self._accept_gap)
-        await self._ingest([], position)
+        await self._ingest([], position, None)
         reader.offsets = dict(position.offsets)
         self._ends, self._accept_gap = reader.ends, False
         if self._outage_logged:
@@ -149,22 +150,28 @@ class PlaysFeed:
         replica = self._replica
         while fetched.position < fetched.end:
             records = fetched.take(replica.pacer.slice_size)
-            messages = await self._checked(fetched.partition, records)
+            messages, times = await self._checked(fetched.partition, records)
             position = replica.position.advanced({fetched.partition: fetched.position})
-            await self._ingest(batch_of(messages), position)
+            arrival = Arrival(times, fetched.partition, in_order=len(self._ends) == 1)
+            await self._ingest(batch_of(messages), position, arrival)
             if fetched.position < fetched.end:
                 await replica.pacer.give_way()
 
-    async def _checked(self, partition: int, records: list[Any]) -> list[Message]:
-        """The record's time is the clock, so every worker refuses the same plays, always."""
-        messages, refused = [], []
+    async def _checked(self, partition: int, records: list[Any]) -> tuple[list[Message], list[int]]:
+        """The messages, and their records' times.
+
+        That time is the clock, so every worker refuses the same plays, always.
+        """
+        messages, times, refused = [], [], []
         for record in records:
             timestamp = record.timestamp
             try:
                 if 0 < timestamp <= _LATEST_MS:
                     messages.append(decode_message(record.value or b"", timestamp // 1000))
+                    times.append(timestamp)
                 else:
                     messages.append(_decode_undated(record.value or b""))
+                    times.append(0)
             except MemoryError:
                 # Another worker might have read it.
                 raise
@@ -172,7 +179,7 @@ class PlaysFeed:
                 refused.append((record, self._reason(partition, record, problem)))
         if refused:
             await self._rejections.report(partition, refused)
-        return messages
+        return messages, times
 
     def _reason(self, partition: int, record: Any, problem: Exception) -> str:
         if (fault := getattr(record, "fault", None)) == DAMAGED:

@@ -18,7 +18,7 @@ def expected(filled):
 
 def test_a_served_folder_is_reached_through_its_worker(segue, expected, new_worker, monkeypatch):
     monkeypatch.setattr("streamer.cli.targets.worker._LARGEST_BATCH", 100)
-    worker = new_worker("--require-tokens").start()
+    worker = new_worker("--require-tokens", share_listening=True).start()
     served, url = f"--data {worker.data}", f"--url {worker.url}"
     assert segue(f"import history.csv {served} --json").json()["plays"] == 6
     assert (segue(f"stats --json {served}").json(), segue(f"{ASK} {served}").json()) == expected

@@ -51,7 +51,7 @@ async def test_waiting_for_the_log_is_bounded(service):
     await asyncio.sleep(0)
     with pytest.raises(Overloaded):
         await replica.seen({0: 1}, 60)
-    replica.apply([], LogPosition(offsets={0: 2}))
+    replica.reach(LogPosition(offsets={0: 2}))
     await waiting
     with pytest.raises(Unavailable, match="is at 0:2"):
         await replica.seen({0: 2, 1: 1}, 0.01)

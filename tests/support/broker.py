@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from confluent_kafka import KafkaException
@@ -51,7 +52,7 @@ class Broker:
     def start(self):
         if self.process is None or self.process.poll() is not None:
             self.launch()
-        admin = self.admin()
+        admin = AdminClient(self.options())
 
         def is_up():
             assert self.process.poll() is None, (self.folder / "output.log").read_text()
@@ -81,7 +82,12 @@ class Broker:
         return basic | {key.replace("_", "."): value for key, value in more.items()}
 
     def admin(self):
-        return AdminClient(self.options())
+        """Having met the brokers, it has dropped its first connection and all that waited on it."""
+        admin = AdminClient(self.options())
+        for _ in range(2):
+            with suppress(KafkaException):
+                admin.list_topics(timeout=30)
+        return admin
 
     def topics(self):
         return set(self.admin().list_topics(timeout=30).topics)

@@ -2,7 +2,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.support.http import unique
+from tests.support.http import token_for, unique
 from tests.support.worker import Worker
 from topics.settings import KafkaSettings
 
@@ -21,8 +21,17 @@ def serving(folders, *flags, **settings):
 
 @pytest.fixture(scope="session")
 def local(tmp_path_factory):
-    """Embedded, on loopback, with the default settings."""
+    """Embedded, on loopback, with the default settings. Make no token for it."""
     with serving(tmp_path_factory, log_level="debug") as worker:
+        yield worker
+        assert not (worker.data / "tokens.json").exists()
+
+
+@pytest.fixture(scope="session")
+def home(tmp_path_factory):
+    """The same, for tests that make tokens."""
+    with serving(tmp_path_factory, log_level="debug") as worker:
+        token_for(worker, "someone")
         yield worker
 
 
@@ -37,7 +46,7 @@ def guarded(tmp_path_factory, broker):
         yield worker
 
 
-@pytest.fixture(params=["local", "guarded"])
+@pytest.fixture(params=["home", "guarded"])
 def either(request):
     return request.getfixturevalue(request.param)
 

@@ -8,7 +8,7 @@ from streamer.web.app import ROUTES
 from tests.support.http import call, connect, facts_of, plays, token_for, unique
 
 FORBIDDEN, UNAUTHORIZED = (403, "forbidden"), (401, "unauthorized")
-PUBLIC = {"/", "/health", "/ready", "/openapi.json", "/1/validate-token"}
+PUBLIC = {"/", "/health", "/ready", "/openapi.json", "/1/validate-token", "/v1/sign-in"}
 FOR_LISTENERS = {"plays", "recommendations", "search", "profile", "me", "submit-listens"}
 
 
@@ -77,7 +77,7 @@ def test_every_route_asks_for_its_role(guarded, user):
         if route.role is Role.ANYONE:
             is_static = route.path.startswith(("/page/", "/schemas/")) or route.method == "OPTIONS"
             assert route.path in PUBLIC or is_static
-            assert anonymous.status in (200, 204)
+            assert anonymous.status in ((400,) if route.takes else (200, 204))
         else:
             assert (anonymous.status, anonymous.headers["WWW-Authenticate"]) == (401, "Bearer")
             status = call(guarded, route.path, body, listener).status
@@ -96,24 +96,24 @@ def test_making_and_revoking_take_effect_at_once(either, user):
     assert call(either, "/v1/me", token=token).refusal == UNAUTHORIZED
 
 
-def test_a_damaged_token_file_lets_nobody_in(local, user):
-    token, path = token_for(local, user), local.data / "tokens.json"
+def test_a_damaged_token_file_lets_nobody_in(home, user):
+    token, path = token_for(home, user), home.data / "tokens.json"
     whole = path.read_bytes()
     path.write_bytes(whole[:-9])
     try:
-        assert call(local, "/v1/me", token=token).refusal == (503, "unavailable")
+        assert call(home, "/v1/me", token=token).refusal == (503, "unavailable")
     finally:
         path.write_bytes(whole)
-    assert "tokens.json" in local.log
-    assert call(local, "/v1/me", token=token).status == 200
+    assert "tokens.json" in home.log
+    assert call(home, "/v1/me", token=token).status == 200
 
 
-def test_a_malformed_request_leaves_no_token_in_the_log(local, user):
-    token = token_for(local, user)
+def test_a_malformed_request_leaves_no_token_in_the_log(home, user):
+    token = token_for(home, user)
     for line in (f"Authorization : Token {token}", f"Authorization: Token {token}{'a' * 9000}"):
-        assert send_raw(local, f"GET /v1/me HTTP/1.1\r\nHost: localhost\r\n{line}\r\n\r\n") == 400
-    assert call(local, f"/1/validate-token?token={token}").json["valid"]
-    assert token not in local.log
+        assert send_raw(home, f"GET /v1/me HTTP/1.1\r\nHost: localhost\r\n{line}\r\n\r\n") == 400
+    assert call(home, f"/1/validate-token?token={token}").json["valid"]
+    assert token not in home.log
 
 
 @pytest.mark.parametrize(
@@ -130,46 +130,46 @@ def test_a_malformed_request_leaves_no_token_in_the_log(local, user):
     ],
     ids=lambda message: message.get("type", "play"),
 )
-def test_a_listener_writes_nothing_of_others(local, user, message):
-    token, before = token_for(local, user), local.digest()
-    assert call(local, "/v1/plays", message, token).refusal == FORBIDDEN
-    assert call(local, "/v1/plays", [*plays(user, "a"), message], token).refusal == FORBIDDEN
-    assert local.digest() == before
+def test_a_listener_writes_nothing_of_others(home, user, message):
+    token, before = token_for(home, user), home.digest()
+    assert call(home, "/v1/plays", message, token).refusal == FORBIDDEN
+    assert call(home, "/v1/plays", [*plays(user, "a"), message], token).refusal == FORBIDDEN
+    assert home.digest() == before
 
 
-def test_a_listener_reads_nothing_of_others(local, user):
-    token = token_for(local, user)
-    assert call(local, "/v1/recommendations", {"user": "ben"}, token).refusal == FORBIDDEN
-    assert call(local, "/v1/profile?user=ben", token=token).refusal == FORBIDDEN
+def test_a_listener_reads_nothing_of_others(home, user):
+    token = token_for(home, user)
+    assert call(home, "/v1/recommendations", {"user": "ben"}, token).refusal == FORBIDDEN
+    assert call(home, "/v1/profile?user=ben", token=token).refusal == FORBIDDEN
 
 
-def test_a_missing_user_is_the_tokens_listener(local, user):
-    token, first, second = token_for(local, user), unique("t"), unique("t")
-    local.ok("/v1/plays", plays(unique("ben"), first, second))
+def test_a_missing_user_is_the_tokens_listener(home, user):
+    token, first, second = token_for(home, user), unique("t"), unique("t")
+    home.ok("/v1/plays", {"type": "playlist", "id": unique("mix"), "tracks": [first, second]})
     for play in ({"played_at": 1_700_000_000, "track_id": first}, plays(None, first)):
-        assert call(local, "/v1/plays", play, token).status == 200
-    assert call(local, "/v1/profile", token=token).json["plays"] == 1
-    assert call(local, "/v1/recommendations", {}, token).json["tracks"][0]["track_id"] == second
-    assert call(local, "/v1/plays", {"type": "forget", "usr": "ben"}, token).status == 400
-    assert call(local, "/v1/plays", {"type": "forget", "user": user}, token).status == 200
-    assert facts_of(local, user) == []
+        assert call(home, "/v1/plays", play, token).status == 200
+    assert call(home, "/v1/profile", token=token).json["plays"] == 1
+    assert call(home, "/v1/recommendations", {}, token).json["tracks"][0]["track_id"] == second
+    assert call(home, "/v1/plays", {"type": "forget", "usr": "ben"}, token).status == 400
+    assert call(home, "/v1/plays", {"type": "forget", "user": user}, token).status == 200
+    assert facts_of(home, user) == []
 
 
-def test_a_listeners_playlist_replaces_only_their_own(local, user):
+def test_a_listeners_playlist_replaces_only_their_own(home, user):
     other, playlist = unique("ben"), {"type": "playlist", "id": unique("mix")}
-    local.ok("/v1/plays", playlist | {"user": other, "tracks": ["a", "b"]})
-    token = token_for(local, user)
+    home.ok("/v1/plays", playlist | {"user": other, "tracks": ["a", "b"]})
+    token = token_for(home, user)
     for tracks in (["c"], ["d"]):
-        assert call(local, "/v1/plays", playlist | {"tracks": tracks}, token).status == 200
-    (theirs,), (own,) = facts_of(local, other), facts_of(local, user)
+        assert call(home, "/v1/plays", playlist | {"tracks": tracks}, token).status == 200
+    (theirs,), (own,) = facts_of(home, other), facts_of(home, user)
     assert len(theirs["tracks"]) == 2
     assert (own["id"], own["tracks"]) == (f"~{user}/{playlist['id']}", [{"track_id": "d"}])
 
 
-def test_a_listener_cannot_rename_a_track(local, user):
+def test_a_listener_cannot_rename_a_track(home, user):
     track = {"track_id": unique("t"), "artist": unique("Heron"), "title": "Tide"}
-    local.ok("/v1/plays", track | {"user": unique("ben"), "played_at": 1_700_000_000})
+    home.ok("/v1/plays", track | {"user": unique("ben"), "played_at": 1_700_000_000})
     renamed = track | {"artist": "Someone else", "title": "Another name"}
     sent = [renamed | {"played_at": 1000}, {"type": "playlist", "id": "p", "tracks": [renamed]}]
-    assert call(local, "/v1/plays", sent, token_for(local, user)).status == 200
-    assert local.ok(f"/v1/search?artist={track['artist']}")["tracks"] == [track | {"score": 1}]
+    assert call(home, "/v1/plays", sent, token_for(home, user)).status == 200
+    assert home.ok(f"/v1/search?artist={track['artist']}")["tracks"] == [track | {"score": 1}]

@@ -89,24 +89,25 @@ def test_the_limit_counts_chunked_and_decompressed_bytes(local):
     assert ask(b"not gzip at all", Content_Encoding="gzip") == 400
 
 
-def test_under_overload_callers_are_told_to_retry(local, user):
-    token = token_for(local, user)
-    uploads = [connect(local) for _ in range(8)]
+def test_under_overload_callers_are_told_to_retry(home, user):
+    token = token_for(home, user)
+    uploads = [connect(home) for _ in range(8)]
     share = http_limits.OPEN_BYTES // len(uploads) - http_limits.REQUEST_BYTES
     try:
         for upload in uploads:
-            upload.request("POST", "/v1/plays", b" " * share, {"Content-Length": share + 1})
-        wait_until(lambda: call(local, "/v1/me").status == 503)
-        answer = call(local, "/v1/plays", plays(user, "a"))
+            headers = {"Content-Length": share + 1, "Authorization": f"Bearer {token}"}
+            upload.request("POST", "/v1/plays", b" " * share, headers)
+        wait_until(lambda: call(home, "/v1/me", token=token).status == 503)
+        answer = call(home, "/v1/plays", plays(user, "a"), token)
         assert (*answer.refusal, answer.headers["Retry-After"]) == (503, "overloaded", "1")
         # Navidrome reads the code in the body, and drops the play unless it is 500 or 503.
-        scrobble = call(local, "/1/submit-listens", {}, token)
+        scrobble = call(home, "/1/submit-listens", {}, token)
         assert (scrobble.status, scrobble.json["code"]) == (503, 503)
-        assert call(local, "/health").status == 200
+        assert call(home, "/health").status == 200
     finally:
         for upload in uploads:
             upload.close()
-    wait_until(lambda: call(local, "/v1/plays", plays(user, "a")).status == 200)
+    wait_until(lambda: call(home, "/v1/plays", plays(user, "a"), token).status == 200)
 
 
 def test_unknown_routes_and_methods_get_error_replies(local):
@@ -164,11 +165,11 @@ def test_an_import_is_checked_again(local, user, damage):
     assert facts_of(local, user) == []
 
 
-def test_a_backup_takes_the_owners_token_and_an_absolute_path(local, tmp_path):
+def test_a_backup_takes_the_owners_token_and_an_absolute_path(home, tmp_path):
     wanted = {"path": str(tmp_path / "backup")}
-    for token in (None, token_for(local, None)):
-        assert call(local, "/v1/backup", wanted, token).refusal == (403, "forbidden")
-    assert call(local, "/v1/backup", {"path": "here"}, local.token).status == 400
+    for token in (token_for(home, "ana"), token_for(home, None)):
+        assert call(home, "/v1/backup", wanted, token).refusal == (403, "forbidden")
+    assert call(home, "/v1/backup", {"path": "here"}, home.token).status == 400
     assert not (tmp_path / "backup").exists()
-    assert json.loads(call(local, "/v1/backup", wanted, local.token).body) == wanted
+    assert json.loads(call(home, "/v1/backup", wanted, home.token).body) == wanted
     assert (tmp_path / "backup").exists()

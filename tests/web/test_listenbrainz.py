@@ -30,8 +30,8 @@ def client_for(worker, user):
 
 
 @pytest.fixture
-def token(local, user):
-    return token_for(local, user)
+def token(home, user):
+    return token_for(home, user)
 
 
 def test_liblistenbrainz_submits_and_resends(either, user):
@@ -72,53 +72,53 @@ async def test_playing_now_steers_a_request_over_kafka(guarded, broker, user):
     assert reply.tracks[0].title == "Answer 3"
 
 
-def test_validate_token(local, user, token):
+def test_validate_token(home, user, token):
     valid = {"code": 200, "message": "Token valid.", "valid": True, "user_name": user}
-    assert call(local, "/1/validate-token", Authorization=f"Token {token}").json == valid
+    assert call(home, "/1/validate-token", Authorization=f"Token {token}").json == valid
     # Navidrome sends a body with this GET.
-    assert call(local, "/1/validate-token", b"{}", token, method="GET").json == valid
-    for other in ("wrong", None, token_for(local, None)):
-        answer = call(local, "/1/validate-token", token=other)
+    assert call(home, "/1/validate-token", b"{}", token, method="GET").json == valid
+    for other in ("wrong", None, token_for(home, None)):
+        answer = call(home, "/1/validate-token", token=other)
         assert (answer.status, answer.json["valid"]) == (200, False)
 
 
-def test_submitting_takes_a_listeners_token_even_on_loopback(local):
-    for token in ("wrong", None, token_for(local, None)):
+def test_submitting_takes_a_listeners_token_even_on_loopback(home):
+    for token in ("wrong", None, token_for(home, None)):
         body = {"listen_type": "single", "payload": [listen()]}
-        answer = call(local, "/1/submit-listens", body, token)
+        answer = call(home, "/1/submit-listens", body, token)
         assert (answer.status, answer.json["code"]) == (401, 401)
 
 
-def test_pano_scrobbler_writes_token_in_lower_case(local, token):
-    assert submit(local, token, listen(), scheme="token").json == {"status": "ok"}
+def test_pano_scrobbler_writes_token_in_lower_case(home, token):
+    assert submit(home, token, listen(), scheme="token").json == {"status": "ok"}
 
 
-def test_navidrome_sends_empty_mbids(local, user, token):
+def test_navidrome_sends_empty_mbids(home, user, token):
     sent = listen(artist_mbids=[""], recording_mbid="", duration_ms=181000, tracknumber=3)
-    assert submit(local, token, sent).status == 200
-    (play,) = facts_of(local, user)
+    assert submit(home, token, sent).status == 200
+    (play,) = facts_of(home, user)
     assert (play["artist"], play["duration_ms"], play.get("uri")) == ("Ledger & Loop", 181000, None)
 
 
 @pytest.mark.parametrize("origin", ["chrome-extension://abc", "moz-extension://abc"])
-def test_web_scrobbler_calls_from_an_extension(local, user, token, origin):
-    asked = call(local, "/1/submit-listens", method="OPTIONS", Origin=origin)
+def test_web_scrobbler_calls_from_an_extension(home, user, token, origin):
+    asked = call(home, "/1/submit-listens", method="OPTIONS", Origin=origin)
     assert "Authorization" in asked.headers["Access-Control-Allow-Headers"]
     sent = listen(duration=181.5, origin_url="https://music.example/private")
-    answer = submit(local, token, sent, Origin=origin)
+    answer = submit(home, token, sent, Origin=origin)
     assert (answer.status, answer.headers["Access-Control-Allow-Origin"]) == (200, "*")
-    (play,) = facts_of(local, user)
+    (play,) = facts_of(home, user)
     assert play["duration_ms"] == 181500
     assert "private" not in json.dumps(play)
-    assert submit(local, token, sent, Origin="https://music.example").json["code"] == 403
+    assert submit(home, token, sent, Origin="https://music.example").json["code"] == 403
 
 
-def test_an_odd_optional_value_does_not_lose_the_play(local, user, token):
+def test_an_odd_optional_value_does_not_lose_the_play(home, user, token):
     odd = listen(at=str(NOON), duration_ms=-1, duration="long", submission_client=7)
     bare = listen("Orbit", NOON + 200)
     bare["track_metadata"] |= {"additional_info": None, "release_name": "a" * 2000}
-    assert submit(local, token, odd, bare, kind="import").status == 200
-    assert len(facts_of(local, user)) == 2
+    assert submit(home, token, odd, bare, kind="import").status == 200
+    assert len(facts_of(home, user)) == 2
 
 
 ANY_JSON = st.recursive(
@@ -133,22 +133,22 @@ ANY_JSON = st.recursive(
     field=st.sampled_from(["at", "title", "duration", "recording_mbid", "submission_client"]),
     value=ANY_JSON,
 )
-def test_no_value_is_a_server_error_that_navidrome_would_retry(local, token, field, value):
-    assert submit(local, token, listen(**{field: value})).status in (200, 400)
+def test_no_value_is_a_server_error_that_navidrome_would_retry(home, token, field, value):
+    assert submit(home, token, listen(**{field: value})).status in (200, 400)
 
 
-def test_one_play_from_two_programs_counts_once(local, user, token):
-    submit(local, token, listen(submission_client="Navidrome", recording_mbid="an-mbid"))
-    submit(local, token, listen("TIDE", NOON + 40, submission_client="Pano Scrobbler"))
-    assert local.ok(f"/v1/profile?user={user}")["plays"] == 1
+def test_one_play_from_two_programs_counts_once(home, user, token):
+    submit(home, token, listen(submission_client="Navidrome", recording_mbid="an-mbid"))
+    submit(home, token, listen("TIDE", NOON + 40, submission_client="Pano Scrobbler"))
+    assert home.ok(f"/v1/profile?user={user}")["plays"] == 1
 
 
-def test_the_largest_import_is_taken(local, user, token):
+def test_the_largest_import_is_taken(home, user, token):
     listens = [listen(f"Song {n % 9}", NOON + 200 * n, note="") for n in range(1000)]
     for each in listens:
         each["track_metadata"]["additional_info"]["note"] = "a" * (10_240 - len(json.dumps(each)))
-    assert submit(local, token, *listens, kind="import").status == 200
-    assert local.ok(f"/v1/profile?user={user}")["plays"] == 1000
+    assert submit(home, token, *listens, kind="import").status == 200
+    assert home.ok(f"/v1/profile?user={user}")["plays"] == 1000
 
 
 @pytest.mark.parametrize(
@@ -167,11 +167,11 @@ def test_the_largest_import_is_taken(local, user, token):
         ("loved", [listen()], "listen_type"),
     ],
 )
-def test_a_bad_submission_is_refused_whole(local, user, token, kind, listens, cause):
-    answer = submit(local, token, *listens, kind=kind)
+def test_a_bad_submission_is_refused_whole(home, user, token, kind, listens, cause):
+    answer = submit(home, token, *listens, kind=kind)
     assert (answer.status, answer.json["code"]) == (400, 400)
     assert cause in answer.json["error"]
-    assert call(local, f"/v1/profile?user={user}").status == 404
+    assert call(home, "/v1/profile", token=token).status == 404
 
 
 def test_without_its_broker_a_worker_makes_navidrome_retry(new_worker):

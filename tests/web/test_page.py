@@ -1,3 +1,4 @@
+import re
 import shutil
 import time
 
@@ -152,6 +153,19 @@ def test_a_token_is_asked_for_and_a_listener_sees_only_themselves(guarded, visit
     expect(page.get_by_role("alert")).to_be_hidden()
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_the_link_that_serve_shows_opens_the_page(home, browser):
+    user, _ = add_listener(home)
+    [link] = re.findall(r"Open (\S+) in a browser", home.log)
+    page = browser.new_page()
+    page.goto(link[:-1])
+    expect(page.get_by_label("Token")).to_be_visible()
+    page.goto(link)
+    expect(page.locator("#listener")).to_contain_text(user)
+    expect(page.locator("#service")).to_be_visible()
+    assert page.url == f"{home.url}/"
+    page.close()
 
 
 def test_the_policy_allows_nothing_inline_or_outside(local):

@@ -56,12 +56,12 @@ def test_the_documented_examples_fit_the_schemas(local):
         validator(local, "replies").validate(reply)
 
 
-def test_openapi_describes_the_real_answers(local, user):
-    document = local.ok("/openapi.json")
+def test_openapi_describes_the_real_answers(home, user):
+    document = home.ok("/openapi.json")
     referred = set(re.findall(r"#/components/schemas/(\w+)", json.dumps(document)))
     assert referred == set(document["components"]["schemas"])
     assert all(f" {path}`" in (DOCS / "http.md").read_text() for path in document["paths"])
-    token = token_for(local, user)
+    token = token_for(home, user)
     for path, body, caller in [
         ("/v1/plays", plays(user, "a", "b"), None),
         ("/v1/plays", [{}], None),
@@ -72,7 +72,7 @@ def test_openapi_describes_the_real_answers(local, user):
         ("/1/validate-token", None, token),
         ("/1/submit-listens", {}, token),
     ]:
-        answer = call(local, path, body, caller)
+        answer = call(home, path, body, caller or home.token)
         (operation,) = document["paths"][path].values()
         described = operation["responses"]["200" if answer.status == 200 else "default"]
         schema = described["content"]["application/json"]["schema"]
