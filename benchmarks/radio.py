@@ -13,8 +13,8 @@ import typer
 
 from replay.reading import ReadOptions, read_history
 from scoring.engine import Engine
-from state.batch import batch_of
-from state.names import fold, song_of
+from state.facts.batch import batch_of
+from state.facts.names import fold, song_of
 from topics.messages import Play, Tagging
 from topics.requests import Recommendation, Request
 

@@ -10,7 +10,7 @@ import polars as pl
 from msgspec import Struct
 
 from replay.reading import ReadOptions, read_history
-from state.names import track_id_of
+from state.facts.names import track_id_of
 from topics.errors import SegueError
 
 APRIL_2009 = 1_238_544_000

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from state.batch import Plays
+from state.facts.batch import Plays
 
 LARGEST_BATCH = 1000
 # A silence is cut short once it has lasted both this long in the log and this long in the feed.

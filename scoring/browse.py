@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from state import reports
+from state.derived.tallies import has_played
+from state.facts import reports
+from state.facts.names import fold, track_id_of
 from state.kernel import kernel
-from state.names import fold, track_id_of
-from state.rows import Array
+from state.runtime.rows import Array
 from state.state import State
 from state.tables import LISTEN, NONE, UNTIMED, Tables
-from state.tallies import has_played
 from topics.requests import Recommendation
 from topics.stats import Profile
 

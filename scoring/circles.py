@@ -11,10 +11,10 @@ from itertools import dropwhile, islice
 import numpy as np
 
 from scoring.engine import Engine
-from state import export
-from state.batch import Batch, Plays
-from state.catalogue import id_of, tagging_key
-from state.stamps import OLDEST
+from state.facts import export
+from state.facts.batch import Batch, Plays
+from state.facts.catalogue import id_of, tagging_key
+from state.facts.stamps import OLDEST
 from state.state import SHORT_STEP
 from state.steps import Job, Steps
 from topics import limits

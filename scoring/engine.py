@@ -6,24 +6,24 @@ from typing import Any, Self
 import numpy as np
 
 from scoring.browse import Browser
-from scoring.context import Context
-from scoring.fallbacks import pad
 from scoring.hybrid.model import Hybrid
 from scoring.model import Model
 from scoring.models import MODELS
-from scoring.query import close
-from scoring.radio import fill_queue
+from scoring.modes.fallbacks import pad
+from scoring.modes.radio import fill_queue
+from scoring.request.context import Context
+from scoring.request.query import close
 from scoring.search import Searcher
 from scoring.settings import EngineSettings
-from state import snapshot
-from state.batch import Batch, batch_of
 from state.digest import digest
 from state.errors import SettingsChanged
-from state.export import export
-from state.snapshot import Block, Snapshot, contents_of
-from state.stamps import OLDEST, Arrival
+from state.facts.batch import Batch, batch_of
+from state.facts.export import export
+from state.facts.stamps import OLDEST, Arrival
 from state.state import AT_ONCE, State
 from state.steps import Job, finish
+from state.store import snapshot
+from state.store.snapshot import Block, Snapshot, contents_of
 from topics.errors import InvalidRequest
 from topics.messages import Forget, Play, Playlist, Track, TrackName
 from topics.requests import Recommendation, Reply, Request

@@ -3,8 +3,8 @@
 import numpy as np
 
 from state.kernel import routine
-from state.rows import Array, Record
-from state.table import record
+from state.runtime.rows import Array, Record
+from state.runtime.table import record
 
 ENTRY = record(score="f8", tiebreak="i8", item="i8")
 _BUCKETS = 512

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from scoring.context import Context
+from scoring.request.context import Context
 from topics.requests import Request
 
 

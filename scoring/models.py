@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from scoring.context import Context
 from scoring.hybrid.model import Hybrid
 from scoring.model import Model
+from scoring.request.context import Context
 from scoring.signals.blend import Paper
 from scoring.signals.cooccurrence import ArtistPart, Cooccurrence, TrackPart
 from scoring.signals.greatest_hits import Cagh, Sagh

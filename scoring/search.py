@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from scoring.browse import Browser
-from state.names import fold
+from state.facts.names import fold
 from state.state import State
 from state.steps import Job, Steps
 from topics.requests import Recommendation

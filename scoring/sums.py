@@ -1,7 +1,7 @@
 """Sums over a few of many tracks, artists, sessions or tags."""
 
 from state.kernel import routine
-from state.table import Column, Single, Table, record
+from state.runtime.table import Column, Single, Table, record
 
 
 class Sums(Table):

@@ -9,11 +9,11 @@ from zlib import crc32
 import msgspec
 import numpy as np
 
-from state.batch import ABSENT
-from state.rows import joined
-from state.snapshot import Contents
+from state.facts.batch import ABSENT
+from state.runtime.rows import joined
+from state.runtime.table import Rows
 from state.steps import Job
-from state.table import Rows
+from state.store.snapshot import Contents
 from state.tables import Tables
 
 _ITEMS_AT_ONCE = 1 << 14

@@ -5,14 +5,14 @@ import weakref
 import numpy as np
 from msgspec.structs import replace
 
-from state import export, reports
-from state.batch import ABSENT, Batch, Plays, blank_rows, mention_of, size_of
-from state.catalogue import Catalogue, id_of, tagging_key
-from state.ledger import Ledger
-from state.people import People, label_of, playlist_label
+from state.facts import export, reports
+from state.facts.batch import ABSENT, Batch, Plays, blank_rows, mention_of, size_of
+from state.facts.catalogue import Catalogue, id_of, tagging_key
+from state.facts.ledger import Ledger
+from state.facts.people import People, label_of, playlist_label
+from state.facts.sightings import take_changes
+from state.facts.stamps import OLDEST, Arrival
 from state.settings import TableSettings
-from state.sightings import take_changes
-from state.stamps import OLDEST, Arrival
 from state.steps import Job, Steps, finish
 from state.tables import NONE, Tables
 from topics.messages import Fact, Follow, Forget, PlayingNow, Playlist, Tagging, Track, Unfollow

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from state.rows import free, joined
+from state.runtime.rows import free, joined
+from state.runtime.table import Column, Rows, Single, Table, record
 from state.settings import TableSettings
-from state.table import Column, Rows, Single, Table, record
 
 NONE = -1
 DAY = 86400
@@ -53,7 +53,7 @@ USER = record(
 )
 _REPORTED = {
     "label": "i8",  # of its session, or 0. A playlist's is negative.
-    "stamp": "i8",  # see `state.stamps`
+    "stamp": "i8",  # see `state.facts.stamps`
     "listener_sent_us": "i8",
     "mention": "i4",
     "ms_played": "i4",
@@ -61,9 +61,11 @@ _REPORTED = {
     "source": "i4",
 }
 REPORT = record(**_REPORTED)
-# A report and its moment in one record, as it arrived.
+# A report and its timeline entry in one record, as it arrived.
 ARRIVED = record(**_REPORTED, time="u4", skipped="i1", autoplay="?")
-MOMENT = record(time="u4", track="i4", nature="u1", counted_as="u1", autoplay="?", skipped="i1")
+TIMELINE_ENTRY = record(
+    time="u4", track="i4", nature="u1", counted_as="u1", autoplay="?", skipped="i1"
+)
 # `key` is the track or artist plus one. `plays` includes `autoplays`, and not `skips`.
 TALLY = record(key="i4", plays="i4", autoplays="i4", skips="i4", last="u4")
 SPAN = record(label="i8", start="u4", end="u4", session="i4")
@@ -109,7 +111,7 @@ class Tables(Table):
     # Each user's facts: three parallel rows, in order of time and then of stamp.
     users = Column(USER, per="users")
     reports = Rows(REPORT, per="users")
-    timeline = Rows(MOMENT, per="users")
+    timeline = Rows(TIMELINE_ENTRY, per="users")
     timeline_artists = Rows("i4", per="users")  # see `timeline.artist_key`; NONE in no session
     # Later reports of a stored play, in the same order, while an older `forget` may yet be read.
     resends = Rows(ARRIVED, per="users")
@@ -131,7 +133,7 @@ class Tables(Table):
 
     tracks = Column(TRACK, per="tracks")
     index = Rows(POSTING, per="tracks")  # `position` is the track's first in the session
-    track_pairs = Rows(PAIR, per="tracks")  # see `state.pairs`
+    track_pairs = Rows(PAIR, per="tracks")  # see `state.derived.pairs`
     track_tagset = Column("i4", per="tracks")  # its own tags, else its artist's, else NONE
     track_regions = Column("i4", per="tracks")
     audience = Column(AUDIENCE, per="tracks")

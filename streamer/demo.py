@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from state.batch import Batch, batch_of
+from state.facts.batch import Batch, batch_of
 from topics.validation import check_message
 
 NOTICE = "Demo data: the artists, tracks and listeners are invented, and the plays are generated."

@@ -9,18 +9,18 @@ from msgspec import Raw, msgpack
 
 from scoring.engine import Applied, Engine
 from scoring.settings import EngineSettings
-from state.batch import Batch
 from state.digest import digest
 from state.errors import SettingsChanged
-from state.journal import pack_entry, unpack_entry
-from state.snapshot import Snapshot, is_current, room_for
-from state.stamps import Arrival
+from state.facts.batch import Batch
+from state.facts.stamps import Arrival
 from state.state import AT_ONCE
 from state.steps import Job, Result, Steps, finish, paced
 from state.store.backup import write_backup
 from state.store.errors import StoreError, WrongFeed
+from state.store.journal import pack_entry, unpack_entry
 from state.store.manifest import Block, Checkpoint, Feed, Manifest
 from state.store.schedule import Schedule
+from state.store.snapshot import Snapshot, is_current, room_for
 from state.store.store import Store
 from topics.errors import SegueError
 from topics.positions import LogPosition

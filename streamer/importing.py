@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from replay.reading import History, LeftOut
-from state.batch import Batch, Plays
+from state.facts.batch import Batch, Plays
 from topics.stats import Applied
 
 Progress = Callable[[int, int], None]

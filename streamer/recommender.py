@@ -13,7 +13,7 @@ import msgspec
 from replay.writing import json_lines, write_export
 from scoring.engine import Applied, Engine
 from scoring.settings import EngineSettings
-from state.batch import Batch, batch_of, messages_of
+from state.facts.batch import Batch, batch_of, messages_of
 from state.steps import finish
 from streamer.durable import DurableEngine
 from streamer.settings import InvalidSettings

@@ -19,7 +19,7 @@ from topics.errors import InvalidMessage, SegueError
 from topics.validation import check_message
 
 if TYPE_CHECKING:
-    from state.ledger import Ledger
+    from state.facts.ledger import Ledger
 
 FILE_NAME = "tokens.json"
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from replay.corpus import Corpus
+from replay.evaluation.corpus import Corpus
 from scoring.engine import Engine
 from scoring.hybrid.evidence import SEEDS
 from scoring.hybrid.model import Hybrid

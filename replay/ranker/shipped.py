@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import typer
 
-from replay.corpus import Corpus
+from replay.evaluation.corpus import Corpus
 from replay.ranker import variations
 from replay.ranker.fitting import fit
 from replay.ranker.training import collect

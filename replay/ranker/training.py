@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
-from replay.corpus import Corpus, NothingToAsk
+from replay.evaluation.corpus import Corpus, NothingToAsk
 from replay.progress import Progress, silent
 from replay.ranker.examples import Example, examples, questions
 from replay.ranker.fitting import fit

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from state.batch import Plays
-from state.names import track_id_of
+from state.facts.batch import Plays
+from state.facts.names import track_id_of
 from state.tables import DAY
 
 LONE_LISTENERS = 12

@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from replay.reading.table import LINE, Table
-from state.names import fold
+from state.facts.names import fold
 from topics import limits
 from topics.messages import Fact, Follow, Playlist, Tagging, Track, TrackName
 

@@ -20,8 +20,8 @@ from replay.reading.parquet import read_parquet
 from replay.reading.plays import checked_plays, plays_of
 from replay.reading.report import PLACES_SHOWN, LeftOut, Report
 from replay.reading.table import LINE, Reading, Table
-from state.batch import Batch, Plays
-from state.names import fold
+from state.facts.batch import Batch, Plays
+from state.facts.names import fold
 from topics.messages import Fact, Forget
 
 _NAMES_SHOWN = 20

@@ -9,7 +9,7 @@ from replay.reading import layouts
 from replay.reading.errors import UnreadableFile
 from replay.reading.table import LINE, Table
 from replay.reading.times import seconds_of
-from state.batch import ABSENT, Plays, blank_rows
+from state.facts.batch import ABSENT, Plays, blank_rows
 from topics import limits
 
 _MENTION = ("track_id", "artist", "title", "album", "uri")

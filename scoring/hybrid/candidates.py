@@ -5,16 +5,16 @@ import numpy as np
 from scoring.heap import leaders
 from scoring.hybrid.evidence import SEEDS, Evidence, artist_slot, forget_request, track_slot
 from scoring.hybrid.history import gather_from_history
-from scoring.hybrid.lanes import LANES, add_product, dot, load, spread, store
 from scoring.hybrid.names import CONTEXT, FACT, TRACK
 from scoring.hybrid.neighbours import USUAL, WIDE, gather_from_neighbours
 from scoring.hybrid.session import gather_from_session
-from scoring.query import Query, allowed
+from scoring.request.query import Query, allowed
+from state.derived.tallies import home_of
 from state.kernel import routine
-from state.machine import prefetch
-from state.rows import Array
+from state.runtime.intrinsics import prefetch
+from state.runtime.lanes import LANES, add_product, dot, load, spread, store
+from state.runtime.rows import Array
 from state.tables import NONE, Tables
-from state.tallies import home_of
 
 LEAST_HISTORY = 50
 LIKELY_ARTISTS = 10
@@ -113,7 +113,7 @@ def _gather_hits(tables: Tables, query: Query, evidence: Evidence) -> None:
         artist, share = evidence.artists[slot], likelihoods[slot] / total
         wanted, taken, given = LEAST_HITS + int(share * HITS), 0, 0.0
         for hit in tables.hits[artist][:MOST_HITS_TRIED]:
-            if query.asked.picky and not allowed(tables, query, hit.item):
+            if query.asked.filters_many and not allowed(tables, query, hit.item):
                 continue
             track = track_slot(evidence, hit.item, artist)
             evidence.candidates[track].artist_slot = slot
@@ -145,7 +145,7 @@ def shortlist(tables: Tables, query: Query, evidence: Evidence) -> Array:
     for slot in range(1, evidence.used.candidates):
         priors[slot] = dot(load(evidence.of_tracks, slot * LANES), weights)
         priors[slot] += SEED_PRIOR * (evidence.candidates[slot].back > 0)
-    for slot in range(1, evidence.used.candidates if query.asked.picky else 0):
+    for slot in range(1, evidence.used.candidates if query.asked.filters_many else 0):
         priors[slot] *= allowed(tables, query, evidence.candidates[slot].track)
     priors[0] = 0
     size = max(effort.shortlist, query.asked.wanted)

@@ -1,10 +1,10 @@
 """What one request has found out about its candidate tracks and their artists."""
 
-from scoring.hybrid.lanes import LANES, lanes_of, spread, store
 from scoring.hybrid.names import CONTEXT
 from state.kernel import routine
-from state.rows import Array
-from state.table import Column, Single, Table, record
+from state.runtime.lanes import LANES, lanes_of, spread, store
+from state.runtime.rows import Array
+from state.runtime.table import Column, Single, Table, record
 from state.tables import AUTOPLAYED, CHOSEN
 
 # More than the sources' bounds, added up, can bring.

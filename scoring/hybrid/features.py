@@ -7,14 +7,14 @@ import numpy as np
 
 from scoring.hybrid.candidates import FACT_TOTALS, TRACK_TOTALS, shortlist
 from scoring.hybrid.evidence import AUTOPLAY_TRUST, SEEDS, Evidence
-from scoring.hybrid.lanes import LANES, add_product, lanes_of, load, rough_log2, spread, store
 from scoring.hybrid.names import CONTEXT, FACT, FEATURES, TRACK
-from scoring.query import Query
+from scoring.request.query import Query
+from state.derived.tallies import home_of, place_of
 from state.kernel import routine
-from state.machine import prefetch
-from state.rows import Array, Record
+from state.runtime.intrinsics import prefetch
+from state.runtime.lanes import LANES, add_product, lanes_of, load, rough_log2, spread, store
+from state.runtime.rows import Array, Record
 from state.tables import CHOSEN, DAY, NONE, TALLY, Tables
-from state.tallies import home_of, place_of
 
 WIDTH = len(FEATURES)
 # The network takes this many candidates at a time, so the rows are padded to a multiple.

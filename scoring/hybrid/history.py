@@ -4,16 +4,16 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
 from scoring.hybrid.evidence import AUTOPLAY_TRUST, Evidence, facts_of, of_track
-from scoring.hybrid.lanes import LANES, matches
 from scoring.hybrid.names import CONTEXT, FACT, TRACK
 from scoring.hybrid.neighbours import CLOSENESS
-from scoring.query import Query
+from scoring.request.query import Query
+from state.derived.sessions import first_at
+from state.derived.timeline import artist_key
 from state.kernel import routine
-from state.machine import int64, prefetch
-from state.rows import Array, Record
-from state.sessions import first_at
+from state.runtime.intrinsics import int64, prefetch
+from state.runtime.lanes import LANES, matches
+from state.runtime.rows import Array, Record
 from state.tables import DAY, NONE, Tables
-from state.timeline import artist_key
 
 SEARCHED_PLAYS = 32_768
 SEEDS_SEARCHED = 3
@@ -31,8 +31,8 @@ HALF_WEIGHT_DAYS = 60
 
 
 @routine
-def _trust(moment: Record) -> float:
-    return AUTOPLAY_TRUST if moment.autoplay else 1.0
+def _trust(entry: Record) -> float:
+    return AUTOPLAY_TRUST if entry.autoplay else 1.0
 
 
 @routine
@@ -52,19 +52,19 @@ def _read_around(
         place, distance, time = anchor + direction, 0, int64(timeline[anchor].time)
         reach, side = (AFTER, TRACK.own_after) if direction > 0 else (BEFORE, TRACK.own_before)
         while 0 <= place < len(keys) and distance < reach and abs(place - anchor) < 4 * reach:
-            moment, key = timeline[place], keys[place]
-            if abs(moment.time - time) > gap:
+            entry, key = timeline[place], keys[place]
+            if abs(entry.time - time) > gap:
                 break
-            place, time = place + direction, int64(moment.time)
+            place, time = place + direction, int64(entry.time)
             if key == NONE:
                 continue
-            found, vote = of_track(evidence, moment.track, key), weight * _trust(moment)
+            found, vote = of_track(evidence, entry.track, key), weight * _trust(entry)
             found[side] += vote * CLOSENESS[distance] * CLOSENESS[back]
             distance += 1
             if direction < 0:
                 seed = len(seeds) - 1 - back - distance
                 if in_order == distance - 1 and seed >= 0:
-                    in_order += seeds[seed].track == moment.track
+                    in_order += seeds[seed].track == entry.track
             elif distance == back + 1:
                 if back:
                     found[TRACK.own_aligned] += vote * (1 + in_order) / back
@@ -111,20 +111,20 @@ def _search(evidence: Evidence, timeline: Array, keys: Array, seeds: Array, gap:
     places = _places_of(keys, wanted, evidence.shortlist)
     for at, place in enumerate(places):
         prefetch(timeline, places[min(at + 24, len(places) - 1)])
-        moment, key = timeline[place], keys[place]
+        entry, key = timeline[place], keys[place]
         by = 0 if key == wanted[0] else 1 if key == wanted[1] else 2
-        lately = HALF_WEIGHT_DAYS * DAY / (HALF_WEIGHT_DAYS * DAY + now - moment.time)
+        lately = HALF_WEIGHT_DAYS * DAY / (HALF_WEIGHT_DAYS * DAY + now - entry.time)
         for back in range(SEEDS_SEARCHED):
             most = LISTENS_OF_SEED if back else LISTENS_OF_LAST_SEED
-            if moment.track == tracks[back] and listens[back] < most:
+            if entry.track == tracks[back] and listens[back] < most:
                 weight = (0.25 + lately) / (1 + listens[back] / 4)
                 _read_around(evidence, timeline, keys, place, seeds, weight, back, gap)
                 listens[back] += 1
         if by_artist[by] < (LISTENS_OF_ARTIST if by else LISTENS_OF_LAST_ARTIST):
             by_artist[by] += 1
-            vote = (0.1 + lately) * _trust(moment) * CLOSENESS[2 * by]
-            of_track(evidence, moment.track, key)[TRACK.own_by_artist] += vote
-            if by == 0 and place + 1 < len(keys) and timeline[place + 1].time <= moment.time + gap:
+            vote = (0.1 + lately) * _trust(entry) * CLOSENESS[2 * by]
+            of_track(evidence, entry.track, key)[TRACK.own_by_artist] += vote
+            if by == 0 and place + 1 < len(keys) and timeline[place + 1].time <= entry.time + gap:
                 facts_of(evidence, keys[place + 1])[FACT.artist_own_follows] += vote
 
 
@@ -133,14 +133,14 @@ def _read_recent(evidence: Evidence, timeline: Array, keys: Array) -> None:
     listens = stays = repeats = 0
     after = NONE
     for place in range(len(keys) - 1, max(-1, len(keys) - 1 - RECENT_PLAYS), -1):
-        moment, key = timeline[place], keys[place]
+        entry, key = timeline[place], keys[place]
         if key == NONE:
             continue
-        found = of_track(evidence, moment.track, key)
+        found = of_track(evidence, entry.track, key)
         repeats += found[TRACK.own_recent] > 0
-        found[TRACK.own_recent] += _trust(moment) * 50 / (50 + listens)
+        found[TRACK.own_recent] += _trust(entry) * 50 / (50 + listens)
         if listens < LATEST_PLAYS:
-            facts_of(evidence, key)[FACT.artist_own_lately] += _trust(moment) * CLOSENESS[listens]
+            facts_of(evidence, key)[FACT.artist_own_lately] += _trust(entry) * CLOSENESS[listens]
         stays += key == after
         after = key
         listens += 1

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from scoring.context import Context
 from scoring.hybrid.evidence import Evidence
 from scoring.hybrid.features import WIDTH
 from scoring.hybrid.ranker import Network, rank
 from scoring.hybrid.reasons import reasons_for
 from scoring.hybrid.weights import load_weights
 from scoring.model import Model
+from scoring.request.context import Context
 from topics.requests import Request
 
 

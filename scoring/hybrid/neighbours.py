@@ -8,11 +8,11 @@ import numpy as np
 from scoring.heap import leaders
 from scoring.hybrid.evidence import AUTOPLAY_TRUST, Evidence, facts_of, of_track
 from scoring.hybrid.names import CONTEXT, FACT, TRACK
-from scoring.listeners import begin_walk, visit
-from scoring.query import Query
+from scoring.request.query import Query
+from scoring.request.visits import begin_walk, visit
 from state.kernel import routine
-from state.machine import prefetch
-from state.rows import Array, Record
+from state.runtime.intrinsics import prefetch
+from state.runtime.rows import Array, Record
 from state.tables import CHOSEN, Tables
 
 

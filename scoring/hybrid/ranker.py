@@ -7,12 +7,12 @@ import numpy as np
 from scoring.heap import bracket
 from scoring.hybrid.evidence import Evidence
 from scoring.hybrid.features import ROWS_AT_ONCE, WIDTH, describe
-from scoring.hybrid.lanes import LANES, add_product, dot, load, positive_part, spread, store
 from scoring.hybrid.weights import FIRST_UNITS, SECOND_UNITS, Weights
-from scoring.query import SKIP_PENALTY, Query, propose, skip_penalty
+from scoring.request.query import SKIP_PENALTY, Query, propose, skip_penalty
 from state.kernel import kernel, routine
-from state.rows import Array
-from state.table import Column, Table
+from state.runtime.lanes import LANES, add_product, dot, load, positive_part, spread, store
+from state.runtime.rows import Array
+from state.runtime.table import Column, Table
 from state.tables import DAY, NONE, SKIP, Tables
 
 # A skip among a listener's latest reports, within a day, counts a second time.
@@ -83,9 +83,9 @@ def _discount_skips(tables: Tables, query: Query, evidence: Evidence, chances: A
     discounts = evidence.values
     for slot in evidence.shortlist[: len(chances)]:
         discounts[slot] = skip_penalty(tables, query, evidence.candidates[slot].track)
-    for moment in tables.timeline[query.asked.user][-LATEST_REPORTS:]:
-        if moment.counted_as == SKIP and query.asked.at - moment.time < DAY:
-            discounts[evidence.track_slots[moment.track]] *= SKIP_PENALTY
+    for entry in tables.timeline[query.asked.user][-LATEST_REPORTS:]:
+        if entry.counted_as == SKIP and query.asked.at - entry.time < DAY:
+            discounts[evidence.track_slots[entry.track]] *= SKIP_PENALTY
     for row in range(len(chances)):
         chances[row] /= discounts[evidence.shortlist[row]]
 

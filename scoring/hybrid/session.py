@@ -4,8 +4,8 @@ from scoring.hybrid.evidence import Evidence, facts_of, of_track, track_slot
 from scoring.hybrid.names import CONTEXT, FACT, TRACK
 from scoring.hybrid.neighbours import CLOSENESS, USUAL
 from state.kernel import routine
-from state.machine import prefetch
-from state.rows import Array
+from state.runtime.intrinsics import prefetch
+from state.runtime.rows import Array
 from state.tables import NONE, Tables
 
 SEEDS_FOLLOWED = 3

@@ -7,8 +7,8 @@ import numpy as np
 
 from scoring.sums import Sums
 from state.kernel import routine
-from state.machine import int64, prefetch
-from state.rows import Array, RowsField
+from state.runtime.intrinsics import int64, prefetch
+from state.runtime.rows import Array, RowsField
 
 # How many items ahead a loop starts to load what it will need.
 AHEAD = 8

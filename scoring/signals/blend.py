@@ -6,14 +6,14 @@ from importlib import import_module
 import numpy as np
 from msgspec.structs import asdict
 
-from scoring.context import Context
 from scoring.model import Model
-from scoring.query import propose_sums
+from scoring.request.context import Context
+from scoring.request.query import propose_sums
 from scoring.signals.adding import add_at
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, clear, value_of
 from state.kernel import kernel
-from state.rows import Array
+from state.runtime.rows import Array
 from topics.errors import InvalidRequest
 from topics.requests import Request
 
@@ -41,7 +41,7 @@ def _scale(scores: Sums, weight: float, catalogue: int) -> None:
 
 
 @kernel
-def _pour(scores: Sums, totals: Sums) -> None:
+def _move_into(scores: Sums, totals: Sums) -> None:
     size = totals.state.size
     for place in range(scores.state.size):
         size = add_at(totals, size, scores.items[place], scores.values[place])
@@ -76,7 +76,7 @@ class Blend(Model):
             self._score(signal, weight, self._totals)
         for signal, weight in self._parts[1:]:
             self._score(signal, weight, self._scores)
-            _pour(self._scores, self._totals)
+            _move_into(self._scores, self._totals)
         propose_sums(self.context.tables, self.context.query, self._totals)
 
     def reasons(self, tracks: list[int]) -> list[list[str]]:

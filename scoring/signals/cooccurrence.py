@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from scoring.context import Context
-from scoring.query import Query
+from scoring.request.context import Context
+from scoring.request.query import Query
 from scoring.signals.adding import load, sum_pairs
 from scoring.signals.blend import Blend
 from scoring.signals.greatest_hits import Sagh
@@ -13,7 +13,7 @@ from scoring.signals.shared import seed_tracks
 from scoring.signals.signal import Signal
 from scoring.sums import Sums
 from state.kernel import kernel
-from state.machine import prefetch
+from state.runtime.intrinsics import prefetch
 from state.tables import Tables
 from topics.requests import Request
 

@@ -2,7 +2,7 @@
 
 import math
 
-from scoring.query import Query
+from scoring.request.query import Query
 from scoring.signals.adding import sum_pairs
 from scoring.signals.shared import (
     add_hits,

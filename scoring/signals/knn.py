@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from scoring.context import Context
 from scoring.heap import ENTRY, bracket, offer
-from scoring.query import Query
+from scoring.request.context import Context
+from scoring.request.query import Query
 from scoring.signals.adding import count_at, load, settle
 from scoring.signals.shared import (
     earlier_sessions,
@@ -17,8 +17,8 @@ from scoring.signals.shared import (
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, add, clear
 from state.kernel import kernel, routine
-from state.machine import int64, prefetch
-from state.rows import Array
+from state.runtime.intrinsics import int64, prefetch
+from state.runtime.rows import Array
 from state.tables import Tables
 from topics.requests import Request
 

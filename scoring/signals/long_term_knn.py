@@ -1,6 +1,6 @@
 """Session kNN over a user's earlier sessions."""
 
-from scoring.context import Context
+from scoring.request.context import Context
 from scoring.signals.knn import Knn
 
 

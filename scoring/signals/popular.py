@@ -1,7 +1,7 @@
 """The most popular tracks."""
 
 from scoring.model import Model
-from scoring.query import Query, propose
+from scoring.request.query import Query, propose
 from state.kernel import kernel
 from state.tables import Tables
 from topics.requests import Request

@@ -4,18 +4,18 @@ import math
 
 import numpy as np
 
-from scoring.context import Context
-from scoring.query import Query
+from scoring.request.context import Context
+from scoring.request.query import Query
 from scoring.signals.adding import AHEAD
 from scoring.signals.shared import add_seed_artists, seed_tracks, unknown_seeds
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, add, clear
+from state.derived.tallies import is_play
 from state.kernel import kernel, routine
-from state.machine import int64, prefetch
-from state.rows import Array, Record
-from state.table import record
+from state.runtime.intrinsics import int64, prefetch
+from state.runtime.rows import Array, Record
+from state.runtime.table import record
 from state.tables import DAY, LISTEN, NONE, Tables
-from state.tallies import is_play
 from topics.requests import Request
 
 # The weights of the three candidate sets, and then the other settings.
@@ -48,21 +48,21 @@ def _count_earlier_plays(tables: Tables, query: Query, rule: Record, tracks: Sum
     # The current session is the one of the last listen, so it has the first label met.
     current, label = 0 if asked.session == NONE else len(tables.listens[asked.session]), NONE
     for place in range(len(timeline) - 1, -1, -1):
-        moment = timeline[place]
+        entry = timeline[place]
         if current and tables.timeline_artists[asked.user][place] != NONE:
             label = reports[place].label if label == NONE else label
             if reports[place].label == label:
                 current -= 1
                 continue
-        if not is_play(moment.counted_as):
+        if not is_play(entry.counted_as):
             continue
         size = tracks.state.size
-        add(tracks, moment.track, 1.0)
-        about = heard[tracks.places[moment.track] - 1]
+        add(tracks, entry.track, 1.0)
+        about = heard[tracks.places[entry.track] - 1]
         if tracks.state.size > size:
-            about.last, about.same_time = moment.time, False
-        apart = (asked.at - int64(moment.time)) % DAY
-        about.same_time |= (min(apart, DAY - apart) <= rule.seconds) & (moment.counted_as == LISTEN)
+            about.last, about.same_time = entry.time, False
+        apart = (asked.at - int64(entry.time)) % DAY
+        about.same_time |= (min(apart, DAY - apart) <= rule.seconds) & (entry.counted_as == LISTEN)
         counted += 1
         if counted == rule.history_plays:
             break

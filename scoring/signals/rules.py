@@ -1,13 +1,13 @@
 """Rules from what the sessions hold, computed from the index at each request."""
 
-from scoring.query import Query
+from scoring.request.query import Query
 from scoring.signals.adding import AHEAD, add_at
 from scoring.signals.shared import seed_tracks
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, add, clear, value_of
 from state.kernel import kernel, routine
-from state.machine import int64, prefetch
-from state.rows import Array
+from state.runtime.intrinsics import int64, prefetch
+from state.runtime.rows import Array
 from state.tables import Tables
 from topics.requests import Request
 

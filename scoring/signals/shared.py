@@ -3,12 +3,12 @@
 import numpy as np
 
 from scoring.heap import ENTRY, best_first, bracket, offer
-from scoring.query import Query
+from scoring.request.query import Query
 from scoring.signals.adding import add_at, load
 from scoring.sums import Sums, add, clear
 from state.kernel import routine
-from state.machine import prefetch
-from state.rows import Array
+from state.runtime.intrinsics import prefetch
+from state.runtime.rows import Array
 from state.tables import NONE, Tables
 
 

@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 
-from scoring.context import Context
 from scoring.model import Model
-from scoring.query import propose_sums
+from scoring.request.context import Context
+from scoring.request.query import propose_sums
 from scoring.sums import Sums
 from topics.requests import Request
 

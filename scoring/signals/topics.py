@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from scoring.heap import ENTRY, offer
-from scoring.query import Query
-from scoring.related import tag_rarity, tagset_of_seed
+from scoring.modes.related import tag_rarity, tagset_of_seed
+from scoring.request.query import Query
 from scoring.signals.adding import add_at
 from scoring.signals.shared import earlier_sessions
 from scoring.signals.signal import Signal

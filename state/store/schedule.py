@@ -2,7 +2,7 @@
 
 import time
 
-from state.batch import Batch
+from state.facts.batch import Batch
 from topics.messages import Forget
 
 # Replaying a batch has a fixed cost, about that of this many bytes of plays.

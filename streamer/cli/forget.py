@@ -20,7 +20,7 @@ def forget(
     config: options.Config = None,
 ) -> None:
     """Erase a listener and all their history."""
-    from state.batch import batch_of
+    from state.facts.batch import batch_of
     from streamer.settings import load_settings
     from streamer.tokens import TokenFile
     from topics.validation import check_message

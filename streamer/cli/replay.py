@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec.structs import replace
 from typer import Option
 
-from streamer.cli import options, studying
+from streamer.cli import evaluation_options, options
 from streamer.cli.output import print_json, progress_bar, say
 from streamer.cli.targets import open_target
 from topics.errors import SegueError
 
 if TYPE_CHECKING:
-    from replay.asking import OpenTarget
+    from replay.evaluation.query_loop import OpenTarget
     from replay.reading import History
     from streamer.cli.targets.interface import Target
     from streamer.settings import Settings
@@ -29,18 +29,18 @@ def replay(
             "--model", metavar="M", help="A model; repeat it for more. hybrid and knn by default."
         ),
     ] = None,
-    protocol: studying.Protocol = None,
+    protocol: evaluation_options.Protocol = None,
     mode: Annotated[
         Literal["next", "radio", "discover"], Option("--mode", help="The mode of each request.")
     ] = "next",
-    queries: studying.Queries = None,
+    queries: evaluation_options.Queries = None,
     baseline: Annotated[
         str | None,
         Option("--baseline", metavar="M", help="The model to test against; knn, else the first."),
     ] = None,
-    random_seed: studying.RandomSeed = 0,
-    tags: studying.Tags = None,
-    until: studying.Until = None,
+    random_seed: evaluation_options.RandomSeed = 0,
+    tags: evaluation_options.Tags = None,
+    until: evaluation_options.Until = None,
     config: options.Config = None,
     lists: Annotated[
         Path | None, Option("--lists", metavar="OUT.jsonl", help="Write every query's lists.")
@@ -69,27 +69,29 @@ def replay(
         if models or protocol or queries or baseline or lists or report or mode != "next":
             raise SegueError("--speed only feeds a service: score models in a run without it")
         with open_target("write", config, None, url, token, broker) as target:
-            sent = _feed(studying.read(*reading), target, speed)
+            sent = _feed(evaluation_options.read(*reading), target, speed)
         return print_json({"plays": sent}) if json else print(f"Plays sent: {sent:,}")
     if url:
         raise SegueError("--url needs --speed: scoring never touches a running service")
 
-    from replay.asking import Asker, in_process
-    from replay.contenders import Contender
-    from replay.evaluation import evaluate
-    from replay.protocols import Plan
-    from replay.summary import summarise
+    from replay.evaluation.contenders import Contender
+    from replay.evaluation.protocols import Plan
+    from replay.evaluation.query_loop import Asker, in_process
+    from replay.evaluation.scores import evaluate
+    from replay.evaluation.summary import summarise
     from streamer.settings import load_settings
 
     settings = load_settings(config, broker=broker)
     models = models or USUAL_MODELS
     baseline = baseline or (USUAL_BASELINE if USUAL_BASELINE in models else models[0])
     contenders = [Contender.named(label) for label in dict.fromkeys([*models, baseline])]
-    studying.check_outputs([*files, *(tags or ()), *filter(None, [config])], lists, report)
-    history = studying.read(*reading)
-    chosen = protocol or studying.usual_protocol(history)
+    evaluation_options.check_outputs(
+        [*files, *(tags or ()), *filter(None, [config])], lists, report
+    )
+    history = evaluation_options.read(*reading)
+    chosen = protocol or evaluation_options.usual_protocol(history)
     plan = Plan(protocol=chosen, mode=mode, queries=queries, random_seed=random_seed)
-    with studying.stages() as progress:
+    with evaluation_options.stages() as progress:
         corpus = plan.corpus(history, settings.engine, progress)
         folds = plan.folds(corpus)
         opener = _through_kafka(settings) if broker else in_process
@@ -101,9 +103,9 @@ def replay(
     if json:
         print_json(summary)
     else:
-        studying.print_summary(summary)
+        evaluation_options.print_summary(summary)
     if report:
-        from replay.report import page
+        from replay.evaluation.report import page
 
         command = shlex.join(
             ["segue", *(word for word in sys.argv[1:] if not token or token not in word)]
@@ -113,7 +115,7 @@ def replay(
 
 
 def _through_kafka(settings: "Settings") -> "OpenTarget":
-    from streamer.worker.scratch import scratch_worker
+    from streamer.kafka.scratch import scratch_worker
 
     return lambda engine: scratch_worker(replace(settings, engine=engine))
 

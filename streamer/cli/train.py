@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec.structs import replace
 from typer import Option
 
-from streamer.cli import options, studying
+from streamer.cli import evaluation_options, options
 from streamer.cli.output import plain, print_json, print_table, say
 from topics.errors import SegueError
 
 if TYPE_CHECKING:
-    from replay.protocols import Plan
+    from replay.evaluation.protocols import Plan
     from replay.reading import History
     from scoring.settings import EngineSettings
 
@@ -31,15 +31,15 @@ def train(
     replace_weights: Annotated[
         bool, Option("--replace", help="Write the new weights even if the old ones are better.")
     ] = False,
-    protocol: studying.Protocol = None,
-    queries: studying.Queries = None,
+    protocol: evaluation_options.Protocol = None,
+    queries: evaluation_options.Queries = None,
     cutoff: Annotated[
         int | None,
         Option("--cutoff", metavar="N", min=1, max=100, help="Tune for HR@N; 20 by default."),
     ] = None,
-    random_seed: studying.RandomSeed = 0,
-    tags: studying.Tags = None,
-    until: studying.Until = None,
+    random_seed: evaluation_options.RandomSeed = 0,
+    tags: evaluation_options.Tags = None,
+    until: evaluation_options.Until = None,
     config: options.Config = None,
     json: options.Json = False,
     user: options.Owner = None,
@@ -49,7 +49,7 @@ def train(
 ) -> None:
     """Fit a model to a history, and write settings for --config."""
     from replay.configuration import write_settings
-    from replay.protocols import Plan
+    from replay.evaluation.protocols import Plan
     from streamer.settings import CONFIG_VARIABLE, load_settings
 
     if model == "hybrid" and (protocol or queries or cutoff):
@@ -59,12 +59,12 @@ def train(
     # The file's own values, without the environment's secrets.
     given = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
     weights = out.parent / f"{out.stem}-ranker.json" if model == "hybrid" else None
-    studying.check_outputs([*files, *(tags or ()), *filter(None, [config])], out, weights)
-    history = studying.read(files, tags, until, user, timezone, columns, day_first)
+    evaluation_options.check_outputs([*files, *(tags or ()), *filter(None, [config])], out, weights)
+    history = evaluation_options.read(files, tags, until, user, timezone, columns, day_first)
     if weights:
         settings = _fit_hybrid(history, settings, weights, random_seed, replace_weights, json)
     else:
-        chosen = protocol or studying.usual_protocol(history)
+        chosen = protocol or evaluation_options.usual_protocol(history)
         plan = Plan(protocol=chosen, queries=queries or TUNING_QUERIES, random_seed=random_seed)
         settings = _tune_paper(history, settings, plan, cutoff or TUNING_CUTOFF, json)
     write_settings(out, given, settings)
@@ -74,9 +74,9 @@ def train(
 def _tune_paper(
     history: "History", settings: "EngineSettings", plan: "Plan", cutoff: int, json: bool
 ) -> "EngineSettings":
-    from replay.tuning import tune
+    from replay.evaluation.tuning import tune
 
-    with studying.stages() as progress:
+    with evaluation_options.stages() as progress:
         tuning = tune(plan.corpus(history, settings, progress), plan, settings, cutoff, progress)
     if json:
         print_json(tuning)
@@ -88,7 +88,7 @@ def _tune_paper(
     if tuning.changes:
         print_table(["Setting", "New value"], tuning.changes.items())
     print("\nOn the test period, which the search did not see:")
-    studying.print_summary(tuning.test, most_tables=3)
+    evaluation_options.print_summary(tuning.test, most_tables=3)
     return tuning.settings
 
 
@@ -102,7 +102,7 @@ def _fit_hybrid(
 ) -> "EngineSettings":
     from replay.ranker.training import train_ranker
 
-    with studying.stages() as progress:
+    with evaluation_options.stages() as progress:
         result = train_ranker(
             history, settings, weights, random_seed, progress, not replace_weights
         )

@@ -5,14 +5,14 @@ import logging
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from streamer.web import browsing, listenbrainz, operating, playing, schemas, site
+from streamer.web import listenbrainz, lookup_routes, operator_routes, player_routes, schemas, site
 from streamer.web.access import Gate, Role
 from streamer.web.dispatch import Dispatcher
 from streamer.web.errors import LISTENBRAINZ_PREFIX, MethodNotAllowed, NotFound, refusal
 from streamer.web.routing import Call, Route
 from streamer.worker.service import Service
 
-_API = [*playing.routes, *browsing.routes, *operating.routes, *listenbrainz.routes]
+_API = [*player_routes.routes, *lookup_routes.routes, *operator_routes.routes, *listenbrainz.routes]
 ROUTES = [*_API, *schemas.routes_for(_API), *site.routes]
 
 

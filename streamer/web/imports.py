@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from state.batch import ABSENT, Batch, Plays, unpack
+from state.facts.batch import ABSENT, Batch, Plays, unpack
 from topics import limits
 from topics.errors import InvalidMessage
 from topics.messages import Text

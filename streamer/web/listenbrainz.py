@@ -13,7 +13,7 @@ from streamer.web import limits
 from streamer.web.access import ANYONE, Role
 from streamer.web.errors import Unauthorized
 from streamer.web.listener_input import confined
-from streamer.web.playing import check_all, decode_envelope, store
+from streamer.web.player_routes import check_all, decode_envelope, store
 from streamer.web.routing import Call, Routes
 from topics.errors import InvalidMessage
 from topics.limits import TEXT_LENGTH

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from state.batch import mention_of
+from state.facts.batch import mention_of
 from state.state import State
 from streamer.settings import Quota
 from streamer.web.errors import Forbidden, OverQuota

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
-from state.batch import Batch, Plays
-from state.names import track_id_of
+from state.derived.timeline import SAME_SOURCE_SECONDS
+from state.facts.batch import Batch, Plays
+from state.facts.names import track_id_of
 from state.state import State
 from state.tables import LISTEN, SKIP, UNTIMED
-from state.timeline import SAME_SOURCE_SECONDS
 from topics.messages import Forget, PlayingNow, TrackName
 from topics.requests import Recommendation, Request
 
@@ -219,8 +219,8 @@ def _id_of(name: TrackName | str | int) -> str:
 def _latest_reports(state: State, user: str, most: int, since: float = 0) -> list[_Report]:
     if (row := state.people.ids.get(user)) is None:
         return []
-    moments = state.tables.row("timeline", row, last=most)
-    first = moments["time"].searchsorted(since)
+    timeline = state.tables.row("timeline", row, last=most)
+    first = timeline["time"].searchsorted(since)
     details: list[Any] = state.catalogue.details
-    columns = (moments[field][first:].tolist() for field in ("time", "track", "counted_as"))
+    columns = (timeline[field][first:].tolist() for field in ("time", "track", "counted_as"))
     return [_Report(at, details[track][0], how) for at, track, how in zip(*columns, strict=True)]

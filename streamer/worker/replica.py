@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from scoring.engine import Applied
-from state.batch import Batch
-from state.stamps import Arrival
+from state.facts.batch import Batch
+from state.facts.stamps import Arrival
 from state.state import SHORT_STEP
 from streamer.durable import DurableEngine
 from streamer.worker.pacing import Pacer

@@ -13,13 +13,13 @@ from msgspec import Struct
 
 from scoring.circles import Circles
 from scoring.engine import Applied, Engine
-from state.batch import Batch, Plays, batch_of, messages_of, size_of
-from state.stamps import Arrival
+from state.facts.batch import Batch, Plays, batch_of, messages_of, size_of
+from state.facts.stamps import Arrival
 from streamer.durable import DurableEngine
+from streamer.kafka.link import KafkaLink
 from streamer.settings import Settings
 from streamer.tokens import TokenError, TokenFile
 from streamer.worker.app import Agent, App
-from streamer.worker.kafka_link import KafkaLink
 from streamer.worker.metrics import Metrics
 from streamer.worker.replica import Replica
 from topics.client_errors import Overloaded, Unavailable

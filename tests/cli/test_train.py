@@ -4,10 +4,10 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from replay.evaluation.protocols import Plan
+from replay.evaluation.signal_scores import SignalScores
+from replay.evaluation.tuning import hit_rate
 from replay.progress import silent
-from replay.protocols import Plan
-from replay.signal_scores import SignalScores
-from replay.tuning import hit_rate
 from scoring.settings import EngineSettings
 from streamer.settings import load_settings
 from tests.support.histories import folds_of, listening, named, replayed, session, write

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from replay.summary import CUTOFFS, compare
-from replay.tables import HIGHER, LOWER, tables
+from replay.evaluation.result_tables import HIGHER, LOWER, tables
+from replay.evaluation.summary import CUTOFFS, compare
 from tests.support.histories import listening, replayed, session
 
 TAGS = {track: {f"tag{track % 3}", f"tag{track % 7}"} for track in range(60) if track % 4}

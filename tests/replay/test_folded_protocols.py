@@ -1,6 +1,6 @@
 import pytest
 
-from replay.corpus import NothingToAsk
+from replay.evaluation.corpus import NothingToAsk
 from tests.support.histories import folds_of, listening, playlists, replayed, session
 from tests.support.logs import START
 

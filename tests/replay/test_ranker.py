@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from replay.corpus import Corpus, NothingToAsk
+from replay.evaluation.corpus import Corpus, NothingToAsk
 from replay.ranker import shipped
 from replay.ranker.examples import Example, examples, questions
 from replay.ranker.fitting import gradients, logits, random_weights
@@ -14,7 +14,7 @@ from replay.reading import History
 from scoring.engine import Engine
 from scoring.hybrid.weights import BadWeights, load_weights, save_weights
 from scoring.settings import EngineSettings
-from state.batch import Plays
+from state.facts.batch import Plays
 from topics.messages import Play
 from topics.requests import Request, to_json
 

@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replay import corpus
-from replay.corpus import Corpus
+from replay.evaluation import corpus
+from replay.evaluation.corpus import Corpus
 from scoring.engine import Engine
 from scoring.models import MODELS
 from state.settings import TableSettings

@@ -6,7 +6,7 @@ import pytest
 
 from scoring.circles import SMALLEST_CROWD, Circles
 from scoring.engine import Engine
-from state.batch import batch_of
+from state.facts.batch import batch_of
 from state.steps import finish
 from tests.support.engines import (
     NOW,

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from streamer.kafka.scratch import scratch_worker
 from streamer.settings import load_settings
-from streamer.worker.scratch import scratch_worker
 from tests.support.broker import ROOT, wait_until
 from tests.support.logs import NOW, checked, random_messages
 from tests.support.traffic import plays

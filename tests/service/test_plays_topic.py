@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from streamer.worker.plays_topic import PlaysTopicCheck
+from streamer.kafka.plays_topic import PlaysTopicCheck
 from tests.service.raw_batches import APPEND_TIME, batch, record
 from tests.support.foreign import configure_topic, create_topic, grow_topic, produce
 from tests.support.traffic import plays

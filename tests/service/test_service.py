@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 
 from streamer.durable import DurableEngine
+from streamer.kafka.resuming import LogGap, resume_at
 from streamer.settings import Settings
 from streamer.worker import replica as replicas
 from streamer.worker import service as services
-from streamer.worker.resuming import LogGap, resume_at
 from tests.support.logs import checked, random_messages
 from tests.support.traffic import engine_after, plays
 from topics.client_errors import Overloaded, Unavailable

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from state.batch import batch_of, pack, unpack
+from state.facts.batch import batch_of, pack, unpack
 from tests.support.traffic import START, engine_after, plays
 from topics import limits
 from topics.errors import InvalidMessage, InvalidRequest

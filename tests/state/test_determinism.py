@@ -11,9 +11,9 @@ import orjson
 import pytest
 
 from scoring.engine import Engine
-from state import snapshot
-from state.batch import messages_of, pack, unpack
 from state.errors import SettingsChanged
+from state.facts.batch import messages_of, pack, unpack
+from state.store import snapshot
 from tests.support.engines import START, answers, engine_of, feed, session, settings_of
 from tests.support.random_logs import USERS, cut, messy_log
 from topics.requests import to_json

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from state.names import fold
+from state.facts.names import fold
 from tests.support.engines import START, ask, engine_of
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from scoring.engine import Engine
 from scoring.settings import EngineSettings
-from state.batch import batch_of
-from state.stamps import Arrival
+from state.facts.batch import batch_of
+from state.facts.stamps import Arrival
 from tests.support.engines import NOW, START, engine_of, ids, session
 from tests.support.odd_logs import odd_log
 from tests.support.random_logs import messy_log

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from state.polars_runtime import prefer_fast_polars
+from replay.polars_runtime import prefer_fast_polars
 
 OLD = "model name\t: invented\nflags\t\t: sse4_2 popcnt movbe pclmulqdq"
 NEW = OLD + " avx avx2 fma bmi1 bmi2 abm\n"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from scoring.engine import Engine
 from scoring.models import MODELS
-from state.batch import batch_of, pack, unpack
+from state.facts.batch import batch_of, pack, unpack
 from tests.support.engines import NOW, START, engine_of, session
 from topics import limits
 from topics.errors import InvalidMessage, InvalidRequest

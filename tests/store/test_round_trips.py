@@ -6,8 +6,8 @@ from random import Random
 import pytest
 
 from scoring.engine import Engine
-from state.batch import batch_of
-from state.stamps import OLDEST
+from state.facts.batch import batch_of
+from state.facts.stamps import OLDEST
 from state.store.backup import restore_backup
 from streamer import Recommender
 from tests.support.engines import NOW, START, answers, engine_of

@@ -5,7 +5,7 @@ import msgspec
 from scoring.engine import Engine
 from scoring.models import MODELS
 from scoring.settings import EngineSettings
-from state.batch import batch_of
+from state.facts.batch import batch_of
 from topics.requests import to_json
 from topics.validation import check_message, check_request
 

@@ -5,14 +5,14 @@ from io import BytesIO
 
 import orjson
 
-from replay.asking import Asker
-from replay.contenders import Contender
-from replay.evaluation import evaluate
-from replay.protocols import Plan
+from replay.evaluation.contenders import Contender
+from replay.evaluation.protocols import Plan
+from replay.evaluation.query_loop import Asker
+from replay.evaluation.scores import evaluate
+from replay.evaluation.summary import summarise
 from replay.reading import History
-from replay.summary import summarise
 from scoring.settings import EngineSettings
-from state.batch import Plays
+from state.facts.batch import Plays
 from tests.support.logs import NOW, START
 from topics.messages import Play
 from topics.validation import check_message

@@ -2,7 +2,7 @@
 
 import random
 
-from state.batch import batch_of
+from state.facts.batch import batch_of
 from topics.validation import check_message, check_request
 
 START = 1_700_000_000

@@ -3,7 +3,7 @@
 import asyncio
 import random
 
-from state.batch import batch_of
+from state.facts.batch import batch_of
 from topics import Client
 from topics.validation import check_message
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from state.batch import batch_of, pack
+from state.facts.batch import batch_of, pack
 from streamer.web import limits as http_limits
 from tests.support.broker import wait_until
 from tests.support.http import call, connect, facts_of, plays, token_for, unique

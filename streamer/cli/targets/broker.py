@@ -2,7 +2,7 @@
 
 import asyncio
 
-from state.batch import Batch, messages_of
+from state.facts.batch import Batch, messages_of
 from streamer.cli.targets.interface import Target
 from topics.client import Client
 from topics.requests import Reply, Request

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from scoring.settings import EngineSettings
-from state.batch import Batch
+from state.facts.batch import Batch
 from state.steps import finish
 from state.store.folder import require_store
 from streamer.cli.targets import Access

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 
-from state.batch import Batch
+from state.facts.batch import Batch
 from topics.requests import Recommendation, Reply, Request
 from topics.stats import Applied, Stats
 

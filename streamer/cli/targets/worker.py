@@ -13,7 +13,7 @@ from urllib.parse import urlencode, urlsplit
 import msgspec
 from msgspec import Struct
 
-from state.batch import Batch, Plays, pack
+from state.facts.batch import Batch, Plays, pack
 from state.store.folder import is_being_written
 from streamer.cli.output import say
 from streamer.cli.targets.interface import Replica

@@ -1,0 +1,1 @@
+"""Scoring models on a history: protocols, metrics, tuning and the report."""

@@ -1,0 +1,1 @@
+"""What shapes a list after a model has scored it: the radio, and filling a short list."""

@@ -1,0 +1,1 @@
+"""What is counted from the facts: timelines, sessions, tallies and pairs."""

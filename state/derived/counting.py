@@ -1,0 +1,105 @@
+"""What a session adds to the community's tables, and takes back."""
+
+import numpy as np
+
+from state.derived.ordered import post
+from state.derived.pairs import compact, count_pairs, link_repeats
+from state.derived.tallies import tally_artist
+from state.kernel import kernel, routine
+from state.runtime.intrinsics import prefetch
+from state.runtime.rows import Array, edit, resize
+from state.tables import NONE, Tables
+
+
+@routine
+def _recount(histogram: Array, before: int, sign: int, most: int) -> int:
+    """Move one item to its new number of sessions, and return the largest such number."""
+    after = before + sign
+    if before:
+        histogram[before - 1] -= 1
+    if after:
+        histogram[after - 1] += 1
+    return after if after > most or (before == most and histogram[most - 1] == 0) else most
+
+
+@routine
+def _count_track(tables: Tables, session: int, place: int, sign: int) -> None:
+    listen, totals = tables.listens[session][place], tables.totals
+    track = tables.tracks[listen.track]
+    post(tables, tables.index, listen.track, session, place, sign)
+    totals.most_track_sessions = _recount(
+        tables.track_histogram, track.sessions, sign, totals.most_track_sessions
+    )
+    track.sessions += sign
+    tables.sessions[session].distinct += sign
+    if listen.artist != NONE:
+        tables.artists[listen.artist].track_sessions += sign
+
+
+@routine
+def _count_artist(tables: Tables, artist: int, sign: int) -> None:
+    totals, counts = tables.totals, tables.artists[artist]
+    totals.most_artist_sessions = _recount(
+        tables.artist_histogram, counts.sessions, sign, totals.most_artist_sessions
+    )
+    counts.sessions += sign
+
+
+@routine
+def count_listens(tables: Tables, session: int, start: int, stop: int, sign: int) -> None:
+    """Add listens `start:stop` of a session to the tables, or retract them. They are its last."""
+    listens, owner = edit(tables.listens, session), tables.sessions[session].owner
+    tracks, artists = np.empty(stop, np.int32), np.empty(stop, np.int32)
+    for place in range(stop):
+        tracks[place], artists[place] = listens[place].track, listens[place].artist
+    # Two rounds of loading ahead: the heads of the rows, and then their ends.
+    for track in tracks[start:]:
+        prefetch(tables.index.heads, track)
+        prefetch(tables.track_pairs.heads, track)
+        prefetch(tables.tracks, track)
+    same_track = link_repeats(tracks, tables.track_marks)
+    same_artist = link_repeats(artists, tables.artist_marks)
+    for track in tracks[start:]:
+        prefetch(tables.index[track], len(tables.index[track]) - 1)
+        prefetch(tables.track_pairs[track], len(tables.track_pairs[track]))
+        prefetch(tables.track_pairs[track], len(tables.track_pairs[track]) + 8)
+    window = tables.rules.pair_window
+    marks, sums = tables.artist_marks, tables.artist_sums
+    count_pairs(tables.artist_pairs, artists, same_artist, start, window, sign, marks, sums)
+    marks, sums = tables.track_marks, tables.track_sums
+    count_pairs(tables.track_pairs, tracks, same_track, start, window, sign, marks, sums)
+    for place in range(start, stop):
+        listens[place].first = same_track[place] == NONE
+        if listens[place].first:
+            _count_track(tables, session, place, sign)
+        if artists[place] != NONE:
+            tally_artist(tables, owner, listens[place], sign)
+            if same_artist[place] == NONE:
+                _count_artist(tables, artists[place], sign)
+    tables.sessions[session].counted = stop if sign > 0 else start
+
+
+@kernel
+def count_sessions(tables: Tables, sessions: Array) -> None:
+    """Bring the tables up to date with the sessions that `ingest.change` returned."""
+    for key in sessions:
+        session = key & 0x7FFFFFFF
+        counted, size = tables.sessions[session].counted, len(tables.listens[session])
+        if counted < size:
+            count_listens(tables, session, counted, size, 1)
+
+
+@kernel
+def erase_traces(tables: Tables, user: int, first: int, stop: int) -> None:
+    """Drop the counts of 0 that a user's retracted plays have left, for some of their tallies."""
+    for tally in tables.user_tracks[user][first:stop]:
+        if tally.key:
+            compact(tables.track_pairs, tally.key - 1, tables.track_sums)
+    for tally in tables.user_artists[user][first:stop]:
+        if tally.key:
+            compact(tables.artist_pairs, tally.key - 1, tables.artist_sums)
+    if stop >= max(len(tables.user_tracks[user]), len(tables.user_artists[user])):
+        resize(tables.user_tracks, user, 0)
+        resize(tables.user_artists, user, 0)
+        owner = tables.users[user]
+        owner.tiebreak = owner.tracks = owner.artists = owner.names_added = 0

@@ -1,0 +1,99 @@
+"""Co-occurrence: in how many sessions two tracks, or two artists, are within a window.
+
+A row is a log of signed changes, so an update is an append, and a full row is summed up in place.
+An item may stand in a row many times, in any order: read the whole row, and add exactly.
+"""
+
+import numpy as np
+
+from state.kernel import routine
+from state.runtime.rows import Array, RowsField, edit, reserve
+from state.tables import NONE
+
+
+@routine
+def compact(rows: RowsField, item: int, sums: Array) -> None:
+    """Leave each partner once, and none whose count is 0. `sums` is zero before and after."""
+    row = edit(rows, item)
+    for pair in row:
+        sums[pair.item] += pair.count
+    size = 0
+    for place in range(len(row)):
+        partner = row[place].item
+        row[size].item, row[size].count = partner, sums[partner]
+        size += sums[partner] != 0
+        sums[partner] = 0
+    rows.heads[item].size = size
+
+
+@routine
+def _make_room(rows: RowsField, item: int, sums: Array) -> None:
+    compact(rows, item, sums)
+    head = rows.heads[item]
+    reserve(head, rows.itemsize, head.size + head.size // 6 + 8)
+
+
+@routine
+def _add(rows: RowsField, item: int, partner: int, change: int, sums: Array) -> None:
+    head = rows.heads[item]
+    if head.size >= head.capacity:
+        _make_room(rows, item, sums)
+    head.size += 1
+    pair = rows[item][head.size - 1]
+    pair.item, pair.count = partner, change
+
+
+@routine
+def link_repeats(items: Array, marks: Array) -> Array:
+    """For each place, the previous place of the same item, or NONE."""
+    previous = np.empty(len(items), np.int32)
+    for place in range(len(items)):
+        previous[place] = NONE
+        if items[place] != NONE:
+            previous[place] = marks[items[place]] - 1
+            marks[items[place]] = place + 1
+    for item in items:
+        if item != NONE:
+            marks[item] = 0
+    return previous
+
+
+@routine
+def count_pairs(
+    rows: RowsField,
+    items: Array,
+    previous: Array,
+    start: int,
+    window: int,
+    sign: int,
+    marks: Array,
+    sums: Array,
+) -> None:
+    """Add, or retract, the pairs that first come within the window at `start` or later."""
+    for place in range(start, len(items)):
+        item = items[place]
+        if item == NONE:
+            continue
+        nearest = max(0, place - window)
+        partners = 0
+        for near in range(nearest, place):
+            partner = items[near]
+            if partner != NONE and partner != item and not marks[partner]:
+                marks[partner] = 1
+                partners += 1
+        # Strike out the partners that an earlier listen of the item has already met.
+        earlier, seen_from = previous[place], place
+        while partners and earlier != NONE:
+            stop = min(seen_from, earlier + window + 1)
+            seen_from = max(0, earlier - window)
+            for near in range(seen_from, stop):
+                if items[near] != NONE and marks[items[near]]:
+                    marks[items[near]] = 0
+                    partners -= 1
+            earlier = previous[earlier]
+        for near in range(nearest, place if partners else 0):
+            partner = items[near]
+            if partner != NONE and marks[partner]:
+                marks[partner] = 0
+                _add(rows, item, partner, sign, sums)
+                _add(rows, partner, item, sign, sums)

@@ -1,0 +1,156 @@
+"""How each report of a user counts, given the reports around it.
+
+`revise` is the one routine behind new, late, corrected and deleted plays and a changed artist.
+"""
+
+import numpy as np
+
+from state.derived.sessions import regroup
+from state.derived.tallies import tally_track
+from state.kernel import routine
+from state.runtime.intrinsics import int64, prefetch
+from state.runtime.rows import Array, Record, edit
+from state.runtime.table import record
+from state.tables import ECHO, LISTED, LISTEN, NONE, RESEND, SKIP, UNTIMED, Tables
+
+SAME_SOURCE_SECONDS = 5
+OTHER_SOURCE_SECONDS = 90
+# A duplicate is looked for among this many earlier reports.
+DUPLICATE_SEARCH = 128
+BULK_REPORTS = 5
+# Before this time, in 2001, plays a second apart are row numbers too.
+ROW_NUMBERS_END = 1_000_000_000
+_STRETCH = record(label="i8", start="u4", end="u4", inside="i8")
+
+
+@routine
+def artist_key(track: int, artist: int) -> int:
+    """The artist or, for a track with none, a number below NONE that only this track has."""
+    return artist if artist != NONE else NONE - 1 - track
+
+
+@routine
+def _stamped_in_bulk(timeline: Array, place: int) -> bool:
+    step = 1 if timeline[place].time < ROW_NUMBERS_END else 0
+    together = 1
+    for direction in (-1, 1):
+        other, time = place + direction, int64(timeline[place].time)
+        while 0 <= other < len(timeline) and together < BULK_REPORTS:
+            if abs(timeline[other].time - time) > step or timeline[other].nature == LISTED:
+                break
+            if timeline[other].nature == LISTEN:
+                together, time = together + 1, int64(timeline[other].time)
+            other += direction
+    return together >= BULK_REPORTS
+
+
+@routine
+def _bulk_reach(timeline: Array, place: int, direction: int) -> int:
+    """The furthest listen that a change at this place can make, or unmake, one of a bulk."""
+    reach, other, listens = place, place + direction, 1
+    while 0 <= other < len(timeline) and listens < BULK_REPORTS:
+        apart = abs(int64(timeline[other].time) - int64(timeline[place].time))
+        if apart > BULK_REPORTS or timeline[other].nature == LISTED:
+            break
+        if timeline[other].nature == LISTEN:
+            reach, listens = other, listens + 1
+        other += direction
+    return reach
+
+
+@routine
+def _classify(timeline: Array, reports: Array, place: int) -> int:
+    entry, source = timeline[place], reports[place].source
+    if entry.nature != LISTEN and entry.nature != SKIP:
+        return entry.nature
+    if entry.nature == LISTEN and reports[place].label == 0 and _stamped_in_bulk(timeline, place):
+        return UNTIMED
+    time, matched, counts_as = int64(entry.time), 0, int64(entry.nature)
+    for earlier in range(place - 1, max(-1, place - 1 - DUPLICATE_SEARCH), -1):
+        other = timeline[earlier]
+        if time - other.time > OTHER_SOURCE_SECONDS:
+            break
+        if other.track != entry.track or other.nature != entry.nature:
+            continue
+        if other.counted_as == RESEND:
+            continue
+        if reports[earlier].source == source:
+            if time - other.time <= SAME_SOURCE_SECONDS:
+                return RESEND
+            matched += other.counted_as == ECHO
+        elif other.counted_as != ECHO:
+            # One to one: each later echo from this source has taken one such play.
+            if matched == 0:
+                counts_as = ECHO
+            matched -= 1
+    return counts_as
+
+
+@routine
+def _count_report(tables: Tables, user: int, entry: Record, counted_as: int, sign: int) -> None:
+    tally_track(tables, user, entry, counted_as, sign)
+    if counted_as == LISTEN or counted_as == SKIP or counted_as == UNTIMED:
+        totals = tables.totals
+        totals.plays += sign
+        totals.skips += sign * (counted_as == SKIP)
+        totals.untimed += sign * (counted_as == UNTIMED)
+        tables.users[user].plays += sign
+
+
+@routine
+def _regroup_each_label(tables: Tables, user: int, changed: Array) -> None:
+    timeline, reports = tables.timeline[user], tables.reports[user]
+    spans, labels = np.empty(len(changed), _STRETCH), 0
+    span_of_label = np.zeros(2 * len(changed), np.int32)  # a hash table of places plus one
+    span = NONE
+    for place in changed:
+        label = reports[place].label
+        if span == NONE or spans[span].label != label:
+            slot = label % len(span_of_label)
+            while span_of_label[slot] and spans[span_of_label[slot] - 1].label != label:
+                slot = (slot + 1) % len(span_of_label)
+            if not span_of_label[slot]:
+                spans[labels].label, spans[labels].start = label, timeline[place].time
+                spans[labels].inside = place
+                labels += 1
+                span_of_label[slot] = labels
+            span = span_of_label[slot] - 1
+        spans[span].end = timeline[place].time
+    for stretch in spans[:labels]:
+        regroup(tables, user, stretch.label, stretch.start, stretch.end, stretch.inside)
+
+
+@routine
+def revise(tables: Tables, user: int, first: int, stop: int) -> None:
+    """Retract and reapply whatever changes to a user's reports at `first:stop` affect."""
+    if first >= stop:
+        return
+    timeline, reports = edit(tables.timeline, user), tables.reports[user]
+    artists = edit(tables.timeline_artists, user)
+    start, last = _bulk_reach(timeline, first, -1), _bulk_reach(timeline, stop - 1, 1)
+    changed, changes = np.empty(len(timeline) - start, np.int64), 0
+    # Up to this place and time, a report may be a duplicate of one that has changed.
+    echo_place, echo_time = NONE, NONE
+    for place in range(start, len(timeline)):
+        entry = timeline[place]
+        if not (first <= place < stop or (place <= echo_place and entry.time <= echo_time)):
+            if place > last:
+                break
+            if entry.nature != LISTEN:
+                continue
+        prefetch(tables.tracks, timeline[min(place + 8, len(timeline) - 1)].track)
+        before, counted_as = entry.counted_as, _classify(timeline, reports, place)
+        if counted_as != before:
+            entry.counted_as = counted_as
+            _count_report(tables, user, entry, before, -1)
+            _count_report(tables, user, entry, counted_as, 1)
+        if counted_as != before or place == stop - 1:
+            echo_place, echo_time = place + DUPLICATE_SEARCH, entry.time + OTHER_SOURCE_SECONDS
+        key = NONE
+        if counted_as == LISTEN or counted_as == LISTED:
+            key = artist_key(entry.track, tables.tracks[entry.track].artist)
+        if key != artists[place]:
+            artists[place] = key
+            changed[changes] = place
+            changes += 1
+    _regroup_each_label(tables, user, changed[:changes])

@@ -1,0 +1,256 @@
+"""Storing and deleting reports: the plays and playlist entries as they arrived."""
+
+import numpy as np
+
+from state.derived.ordered import enlist
+from state.derived.sessions import first_at
+from state.derived.timeline import revise
+from state.facts.batch import ABSENT
+from state.facts.resends import amend, drop_resends, find_repeats, keep_resend
+from state.facts.sightings import count_sighting
+from state.kernel import kernel, routine
+from state.runtime.intrinsics import int64, prefetch
+from state.runtime.rows import Array, Record, edit, resize, splice
+from state.tables import ARRIVED, LISTED, LISTEN, NONE, NOTHING, SKIP, Tables
+
+SHORTEST_LISTEN_MS = 30_000
+# Players stop counting a little before a track's stated length.
+FINISHED_WITHIN_MS = 1000
+
+
+@routine
+def is_skip(play: Record) -> bool:
+    """Whether a play is marked as skipped, or stopped unfinished in under 30 seconds."""
+    finished = 0 < play.duration_ms <= play.ms_played + FINISHED_WITHIN_MS
+    return play.skipped == 1 or (0 <= play.ms_played < SHORTEST_LISTEN_MS and not finished)
+
+
+@routine
+def read_report(tables: Tables, user: int, place: int, play: Record) -> None:
+    entry, report = tables.timeline[user][place], tables.reports[user][place]
+    play.time, play.skipped, play.autoplay = entry.time, entry.skipped, entry.autoplay
+    play.label, play.stamp, play.mention = report.label, report.stamp, report.mention
+    play.ms_played, play.duration_ms = report.ms_played, report.duration_ms
+    play.source, play.listener_sent_us = report.source, report.listener_sent_us
+
+
+@routine
+def _write_report(tables: Tables, entry: Record, report: Record, play: Record) -> None:
+    entry.time, entry.skipped, entry.autoplay = play.time, play.skipped, play.autoplay
+    entry.track = tables.mentions[play.mention].track
+    entry.nature = LISTED if play.label < 0 else SKIP if is_skip(play) else LISTEN
+    report.label, report.stamp, report.mention = play.label, play.stamp, play.mention
+    report.ms_played, report.duration_ms = play.ms_played, play.duration_ms
+    report.source, report.listener_sent_us = play.source, play.listener_sent_us
+
+
+@routine
+def _splice_reports(tables: Tables, user: int, first: int, stop: int, count: int) -> None:
+    before = len(tables.timeline[user])
+    after = len(splice(tables.timeline, user, first, stop, count))
+    splice(tables.reports, user, first, stop, count)
+    splice(tables.timeline_artists, user, first, stop, count)
+    tables.totals.reports += after - before
+    if not tables.users[user].anonymous:
+        tables.totals.users += (after > 0) - (before > 0)
+
+
+@routine
+def _move_report(tables: Tables, user: int, source: int, target: int) -> None:
+    timeline, reports = edit(tables.timeline, user), edit(tables.reports, user)
+    keys = edit(tables.timeline_artists, user)
+    timeline[target], reports[target] = timeline[source], reports[source]
+    keys[target] = keys[source]
+
+
+@routine
+def place_after(tables: Tables, user: int, time: int, listed: bool, stamp: int) -> int:
+    """Reports are in order of time, with playlists before the plays of time 0, then of stamp."""
+    timeline, reports = tables.timeline[user], tables.reports[user]
+    low, high = 0, len(timeline)
+    middle = high - 1  # most are the newest
+    while low < high:
+        other = (int64(timeline[middle].time), reports[middle].label >= 0, reports[middle].stamp)
+        if other <= (time, not listed, stamp):
+            low = middle + 1
+        else:
+            high = middle
+        middle = (low + high) // 2
+    return low
+
+
+@routine
+def _insert(tables: Tables, user: int, plays: Array) -> None:
+    """Merge new reports, which are in order, with those stored."""
+    places = np.empty(len(plays), np.int64)
+    for at, play in enumerate(plays):
+        prefetch(tables.sightings.heads, play.mention)
+        places[at] = place_after(tables, user, play.time, play.label < 0, play.stamp)
+    unmoved = places[-1]
+    _splice_reports(tables, user, unmoved, unmoved, len(plays))
+    timeline, reports = tables.timeline[user], tables.reports[user]
+    for at in range(len(plays) - 1, -1, -1):
+        while unmoved > places[at]:
+            unmoved -= 1
+            _move_report(tables, user, unmoved, unmoved + at + 1)
+        place = places[at] + at
+        _write_report(tables, timeline[place], reports[place], plays[at])
+        timeline[place].counted_as, tables.timeline_artists[user][place] = NOTHING, NONE
+        sightings = tables.sightings[plays[at].mention]
+        prefetch(sightings, len(sightings) - 1)
+    for play in plays:
+        count_sighting(tables, play, 1)
+    revise(tables, user, places[0], places[-1] + len(plays))
+
+
+@routine
+def _sweep(tables: Tables, user: int, first: int, stop: int) -> None:
+    """Retract and remove the reports at `first:stop` whose nature is now NOTHING."""
+    revise(tables, user, first, stop)
+    kept, gone = first, np.empty(1, ARRIVED)
+    for place in range(first, stop):
+        if tables.timeline[user][place].nature == NOTHING:
+            read_report(tables, user, place, gone[0])
+            count_sighting(tables, gone[0], -1)
+        else:
+            _move_report(tables, user, place, kept)
+            kept += 1
+    _splice_reports(tables, user, kept, stop, 0)
+    # The search for a duplicate now reaches further back.
+    revise(tables, user, first, min(kept + 1, len(tables.timeline[user])))
+
+
+@routine
+def _merge_repeats(tables: Tables, user: int, plays: Array, keeps_resends: bool) -> Array:
+    """Make one report of those with one time and track, and return the ones that are new.
+
+    The first says what was played, and each later one may say how it ended.
+    """
+    firsts, places = find_repeats(tables, user, plays)
+    other, replaced_first, replaced_stop = np.empty(1, ARRIVED), len(tables.timeline[user]), 0
+    for at in range(len(plays)):
+        other[0] = plays[at]
+        if firsts[at] == at:
+            if places[at] == NONE:
+                continue
+            if plays[at].stamp >= tables.reports[user][places[at]].stamp:
+                read_report(tables, user, places[at], plays[at])
+            else:
+                read_report(tables, user, places[at], other[0])
+                edit(tables.timeline, user)[places[at]].nature = NOTHING
+                replaced_first = min(replaced_first, places[at])
+                replaced_stop, places[at] = max(replaced_stop, places[at] + 1), NONE
+        amend(plays[firsts[at]], other[0])
+        if keeps_resends:
+            keep_resend(tables, user, plays[firsts[at]], other[0])
+    new = 0
+    for at in range(len(plays)):
+        if firsts[at] == at and places[at] == NONE:
+            plays[new] = plays[at]
+            new += 1
+        elif firsts[at] == at:
+            entry = edit(tables.timeline, user)[places[at]]
+            nature = entry.nature
+            _write_report(tables, entry, edit(tables.reports, user)[places[at]], plays[at])
+            revise(tables, user, places[at], places[at] + (entry.nature != nature))
+    if replaced_stop:
+        _sweep(tables, user, replaced_first, replaced_stop)
+    return plays[:new]
+
+
+@routine
+def _arrived(rows: Array, order: Array, labels: Array, stamps: Array) -> Array:
+    plays = np.empty(len(order), ARRIVED)
+    for at, play in enumerate(plays):
+        row = rows[order[at]]
+        play.time, play.skipped, play.autoplay = row.played_at, row.skipped, row.autoplay
+        play.label = 0 if row.session == ABSENT else labels[row.session]
+        play.stamp, play.mention, play.source = stamps[order[at]], row.mention, row.source
+        play.ms_played, play.duration_ms = row.ms_played, row.duration_ms
+        play.listener_sent_us = row.listener_sent_us
+    return plays
+
+
+@routine
+def _delete(tables: Tables, user: int, first: int, stop: int) -> None:
+    for entry in edit(tables.timeline, user)[first:stop]:
+        entry.nature = NOTHING
+    _sweep(tables, user, first, stop)
+
+
+@routine
+def _change_artist(tables: Tables, track: int, artist: int) -> None:
+    about = tables.tracks[track]
+    if about.artist != NONE:
+        enlist(tables.hits, about.artist, track, about.reach, about.tiebreak, -1)
+    about.artist = artist
+    if artist != NONE:
+        enlist(tables.hits, artist, track, about.reach, about.tiebreak, 1)
+
+
+@routine
+def _set_artists(tables: Tables, tracks: Array, artists: Array) -> None:
+    size = 0
+    for at in range(len(tracks)):
+        _change_artist(tables, tracks[at], artists[at])
+        size += len(tables.index[tracks[at]])
+    # Revising takes sessions out of the index, other tracks' too, so list them all first.
+    sessions, size = np.empty(size, np.int32), 0
+    for track in tracks:
+        for posting in tables.index[track]:
+            sessions[size] = posting.session
+            size += 1
+    for session in sessions:
+        about = tables.sessions[session]
+        for listen in tables.listens[session]:
+            if listen.artist != tables.tracks[listen.track].artist:
+                timeline = tables.timeline[about.owner]
+                first, stop = first_at(timeline, about.start), first_at(timeline, about.end + 1)
+                revise(tables, about.owner, first, stop)
+                break
+
+
+# What `change` does with its `numbers`.
+STORE = 0  # the order of the rows: by user, then time, then stamp
+STORE_KEEPING_RESENDS = 1  # the same
+DELETE = 2  # a user, and the first and stop of the places in their timeline
+SET_ARTISTS = 3  # tracks, and then as many artists
+
+
+@kernel
+def change(
+    tables: Tables, action: int, numbers: Array, rows: Array, labels: Array, stamps: Array
+) -> Array:
+    """Change the facts, and return the sessions that `count_sessions` must count.
+
+    The actions share one kernel because numba would compile `revise` again for each.
+    """
+    if action == DELETE:
+        _delete(tables, numbers[0], numbers[1], numbers[2])
+    elif action == SET_ARTISTS:
+        _set_artists(tables, numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :])
+    else:
+        first = 0
+        for stop in range(1, len(numbers) + 1):
+            user = rows[numbers[first]].user
+            if stop == len(numbers) or rows[numbers[stop]].user != user:
+                plays = _arrived(rows, numbers[first:stop], labels, stamps)
+                if plays[0].label >= 0:
+                    plays = _merge_repeats(tables, user, plays, action == STORE_KEEPING_RESENDS)
+                if len(plays):
+                    _insert(tables, user, plays)
+                first = stop
+    # Each as its start and then its id: counting them in that order appends to the index.
+    uncounted = np.empty(len(tables.uncounted_sessions[0]), np.int64)
+    for at, session in enumerate(tables.uncounted_sessions[0]):
+        uncounted[at] = int64(tables.sessions[session].start) << 31 | session
+    resize(tables.uncounted_sessions, 0, 0)
+    return uncounted
+
+
+@kernel
+def begin_erasure(tables: Tables, user: int) -> None:
+    """Drop a user's resends, and the times of last plays that each deletion would look up anew."""
+    drop_resends(tables, user)
+    for tally in edit(tables.user_tracks, user):
+        tally.last = 0

@@ -1,0 +1,117 @@
+"""The way from Python to each user's reports."""
+
+import numpy as np
+
+from state.derived.counting import count_sessions, erase_traces
+from state.derived.sessions import first_at
+from state.derived.tallies import place_of
+from state.facts import ingest
+from state.facts.batch import blank_rows
+from state.kernel import kernel
+from state.runtime.rows import Array
+from state.steps import Steps
+from state.tables import ARRIVED, DAY, NONE, Tables
+
+_NO_ROWS = blank_rows(0)
+_NOTHING = np.zeros(0, np.int64)
+
+
+def store(
+    tables: Tables, rows: np.ndarray, labels: list[int], stamps: np.ndarray, keeps_resends: bool
+) -> None:
+    """Store rows whose users, mentions and sources are already internal ids.
+
+    The stamps of a user's rows of one second must not fall.
+    """
+    times = rows["played_at"]
+    order = (rows["user"].astype(np.int64) << 32 | times).argsort(kind="stable")
+    tables.extend("days", int(times.max()) // DAY + 1)
+    action = ingest.STORE_KEEPING_RESENDS if keeps_resends else ingest.STORE
+    _change(tables, action, order, rows, np.array(labels, np.int64), stamps)
+
+
+def delete(tables: Tables, user: int, first: int, stop: int, step: int) -> Steps:
+    """Delete the reports at some places of a user's timeline, the last ones first."""
+    for end in range(stop, first, -step):
+        _change(tables, ingest.DELETE, np.array([user, max(first, end - step), end], np.int64))
+        yield
+
+
+def erase(tables: Tables, user: int, step: int) -> Steps:
+    """Delete all of a user's reports, and every trace of them."""
+    ingest.begin_erasure(tables, user)
+    yield from delete(tables, user, 0, int(tables.timeline["size"][user]), step)
+    tallies = max(1, tables.user_tracks["size"][user], tables.user_artists["size"][user])
+    for first in range(0, tallies, step):
+        erase_traces(tables, user, first, first + step)
+        yield
+
+
+def set_artists(tables: Tables, tracks: np.ndarray, artists: np.ndarray) -> None:
+    _change(tables, ingest.SET_ARTISTS, np.concatenate([tracks, artists], dtype=np.int64))
+
+
+def _change(
+    tables: Tables,
+    action: int,
+    numbers: np.ndarray,
+    rows: np.ndarray = _NO_ROWS,
+    labels: np.ndarray = _NOTHING,
+    stamps: np.ndarray = _NOTHING,
+) -> None:
+    # At worst each report opens a session before its old one is dropped.
+    tables.reserve("sessions", 2 * (int(tables.totals["reports"]) + len(rows)))
+    uncounted = ingest.change(tables, action, numbers, rows, labels, stamps)
+    uncounted.sort()
+    count_sessions(tables, uncounted)
+
+
+@kernel
+def read(tables: Tables, user: int, first: int, stop: int) -> Array:
+    plays = np.empty(stop - first, ARRIVED)
+    for at in range(len(plays)):
+        ingest.read_report(tables, user, first + at, plays[at])
+    return plays
+
+
+@kernel
+def places_of_playlist(tables: Tables, user: int, label: int, stamp: int) -> tuple[int, int]:
+    reports, stop = tables.reports[user], ingest.place_after(tables, user, 0, True, stamp)
+    while stop and reports[stop - 1].label != label:
+        stop -= 1
+    first = stop
+    while first and reports[first - 1].label == label:
+        first -= 1
+    return first, stop
+
+
+@kernel
+def places_of_plays(tables: Tables, user: int, low: int, high: int, most: int) -> tuple[int, int]:
+    """Of the plays from one time to another: about the first `most`, in whole seconds."""
+    timeline = tables.timeline[user]
+    first = ingest.place_after(tables, user, low, False, -1)
+    if first + most < len(timeline):
+        high = min(high, timeline[first + most].time)
+    return first, max(first, first_at(timeline, high + 1))
+
+
+@kernel
+def last_mentions(tables: Tables, user: int, tracks: Array) -> Array:
+    """How a user's last play of each track spelled it, or NONE."""
+    timeline, tallies = tables.timeline[user], tables.user_tracks[user]
+    mentions = np.full(len(tracks), NONE)
+    for at in range(len(tracks) if len(tallies) else 0):
+        time = tallies[place_of(tallies, tracks[at])].last
+        for place in range(first_at(timeline, time), first_at(timeline, time + 1) if time else 0):
+            if timeline[place].track == tracks[at]:
+                mentions[at] = tables.reports[user][place].mention
+    return mentions
+
+
+@kernel
+def newest_time(tables: Tables) -> int:
+    newest = 0
+    for user in range(tables.count.users):
+        if len(tables.timeline[user]):
+            newest = max(newest, tables.timeline[user][-1].time)
+    return newest

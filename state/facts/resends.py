@@ -1,0 +1,74 @@
+"""Several reports of one play: one user, one time and one track."""
+
+import numpy as np
+
+from state.derived.sessions import first_at, push
+from state.facts.batch import ABSENT
+from state.facts.sightings import count_source
+from state.kernel import routine
+from state.runtime.rows import Array, Record, resize, splice
+from state.tables import LISTED, NONE, Tables
+
+
+@routine
+def find_repeats(tables: Tables, user: int, plays: Array) -> tuple[Array, Array]:
+    """For plays in order of time: which is the first like each, and where that one is stored."""
+    timeline, marks = tables.timeline[user], tables.track_marks  # a track's first play, plus one
+    firsts, places = np.empty(len(plays), np.int64), np.full(len(plays), NONE)
+    start = 0
+    while start < len(plays):
+        time, stop = plays[start].time, start
+        while stop < len(plays) and plays[stop].time == time:
+            track = tables.mentions[plays[stop].mention].track
+            marks[track] = marks[track] or stop + 1
+            firsts[stop] = marks[track] - 1
+            stop += 1
+        if len(timeline) and timeline[-1].time >= time:
+            for place in range(first_at(timeline, time), first_at(timeline, time + 1)):
+                if marks[timeline[place].track] and timeline[place].nature != LISTED:
+                    places[marks[timeline[place].track] - 1] = place
+        for play in plays[start:stop]:
+            marks[tables.mentions[play.mention].track] = 0
+        start = stop
+    return firsts, places
+
+
+@routine
+def amend(play: Record, resend: Record) -> None:
+    """Take what a later report says of how the play ended."""
+    if resend.ms_played != ABSENT:
+        play.ms_played = resend.ms_played
+    if resend.duration_ms != ABSENT:
+        play.duration_ms = resend.duration_ms
+    if resend.skipped != ABSENT:
+        play.skipped = resend.skipped
+
+
+@routine
+def _count_resend(tables: Tables, resend: Record, sign: int) -> None:
+    tables.mentions[resend.mention].resends += sign
+    push(tables.changed_mentions, resend.mention)
+    count_source(tables, resend.source, sign)
+
+
+@routine
+def keep_resend(tables: Tables, user: int, play: Record, resend: Record) -> None:
+    """Store a resend that has amended a play, and give later ones their say again."""
+    place = first_at(tables.resends[user], resend.time + 1)
+    while place and tables.resends[user][place - 1].time == resend.time:
+        if tables.resends[user][place - 1].stamp <= resend.stamp:
+            break
+        place -= 1
+    resends = splice(tables.resends, user, place, place, 1)
+    resends[place] = resend
+    _count_resend(tables, resend, 1)
+    for later in resends[place + 1 : first_at(resends, resend.time + 1)]:
+        if tables.mentions[later.mention].track == tables.mentions[play.mention].track:
+            amend(play, later)
+
+
+@routine
+def drop_resends(tables: Tables, user: int) -> None:
+    for resend in tables.resends[user]:
+        _count_resend(tables, resend, -1)
+    resize(tables.resends, user, 0)

@@ -1,0 +1,1 @@
+"""The one room for unsafe code: pointers, intrinsics, lanes and manual allocation."""

@@ -1,0 +1,1 @@
+"""A worker's dealings with Kafka: reading plays, and answering requests."""

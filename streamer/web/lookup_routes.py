@@ -1,0 +1,103 @@
+"""Looking up tracks and listeners."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from scoring.models import MODELS
+from streamer.web.access import Role
+from streamer.web.errors import NotFound
+from streamer.web.player_routes import decode_envelope
+from streamer.web.routing import Call, Routes
+from topics import limits
+from topics.errors import InvalidRequest
+from topics.messages import Text
+from topics.requests import Recommendation
+from topics.stats import Profile
+
+routes = Routes()
+Count = Annotated[int, Meta(ge=1, le=limits.LIST_LENGTH)]
+
+
+class SearchQuery(Struct, forbid_unknown_fields=True):
+    q: Annotated[Text, Meta(description="Words of an artist and a title, matched loosely")] = ""
+    artist: Annotated[Text, Meta(description="In place of q: an exact name, after folding")] = ""
+    title: Annotated[Text, Meta(description="With artist: an exact name, after folding")] = ""
+    n: Annotated[Count, Meta(description="By default 10 with q, else 1000")] | None = None
+
+
+class Found(Struct):
+    tracks: list[Recommendation]
+
+
+class ListenersQuery(Struct, forbid_unknown_fields=True):
+    prefix: Text = ""
+    n: Count = 50
+
+
+class Listeners(Struct):
+    listeners: list[str]
+
+
+class ProfileQuery(Struct, forbid_unknown_fields=True):
+    user: Annotated[Text, Meta(description="By default, the token's listener")] = ""
+
+
+class SignIn(Struct):
+    code: str
+
+
+class PageToken(Struct):
+    token: str
+
+
+class Identity(Struct):
+    """`user` is null for an operator. `notice` labels the demo's data."""
+
+    user: str | None
+    models: list[str]
+    notice: str | None
+
+
+@routes.add("GET", "/v1/search", Role.LISTENER, gives=Found, query=SearchQuery)
+async def search(call: Call) -> Found:
+    """Find tracks by name."""
+    query, engine, viewer = call.query(SearchQuery), await call.engine(), call.caller.user
+    if query.artist and not query.q:
+        n = query.n or limits.LIST_LENGTH
+        return Found(engine.find(query.artist, query.title or None, n, viewer))
+    if query.q and not (query.artist or query.title):
+        searching = engine.searching(query.q, query.n or 10, viewer)
+        return Found(await call.service.replica.pacer.share(searching))
+    raise InvalidRequest("give either q, or artist with an optional title")
+
+
+@routes.add("GET", "/v1/listeners", Role.OPERATOR, gives=Listeners, query=ListenersQuery)
+async def listeners(call: Call) -> Listeners:
+    """List the listeners whose names start with a prefix."""
+    query = call.query(ListenersQuery)
+    return Listeners((await call.engine()).listeners(query.prefix, query.n))
+
+
+@routes.add("GET", "/v1/profile", Role.LISTENER, gives=Profile, query=ProfileQuery)
+async def profile(call: Call) -> Profile:
+    """Give a listener's top artists and latest tracks."""
+    user = call.caller.own(call.query(ProfileQuery).user or None)
+    if user is None:
+        raise InvalidRequest("user is needed")
+    found = (await call.engine()).profile(user)
+    if found is None:
+        raise NotFound("that listener has no plays")
+    return found
+
+
+@routes.add("POST", "/v1/sign-in", Role.ANYONE, takes=SignIn, gives=PageToken, body_limit=1000)
+async def sign_in(call: Call) -> PageToken:
+    """Give the page an operator's token for the code in the link that `segue serve` shows."""
+    return PageToken(call.gate.sign_in(decode_envelope(call.body, SignIn).code))
+
+
+@routes.add("GET", "/v1/me", Role.LISTENER, gives=Identity)
+async def identity(call: Call) -> Identity:
+    """Say whose token this is, and which models can be asked for."""
+    return Identity(call.caller.user, list(MODELS), call.service.notice)

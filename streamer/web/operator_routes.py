@@ -1,0 +1,118 @@
+"""What an operator calls: health, figures, imports, exports and backups."""
+
+import asyncio
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+from aiohttp import web
+from msgspec import Meta, Struct
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from replay.writing import json_lines
+from state.facts.batch import messages_of
+from streamer.web import limits
+from streamer.web.access import Role
+from streamer.web.imports import checked_batch
+from streamer.web.player_routes import decode_envelope
+from streamer.web.routing import Call, Routes
+from streamer.worker.service import Receipt
+from topics.client_errors import Unavailable
+from topics.errors import InvalidRequest, SegueError
+from topics.stats import Stats
+
+routes = Routes()
+JSON_LINES = "application/x-ndjson"
+
+
+class Status(Struct):
+    status: str
+
+
+class StatsQuery(Struct, forbid_unknown_fields=True):
+    digest: Annotated[bool, Meta(description="Add a digest. It reads the whole state.")] = False
+
+
+class Backup(Struct, forbid_unknown_fields=True):
+    path: Annotated[str, Meta(description="An absolute path on the worker's machine")]
+
+
+@routes.add("GET", "/health", Role.ANYONE, gives=Status)
+async def health(call: Call) -> Status:
+    """Answer 200 while the process runs."""
+    return Status("ok")
+
+
+@routes.add("GET", "/ready", Role.ANYONE, gives=Status)
+async def ready(call: Call) -> Status:
+    """Answer 200 if the worker takes requests, and otherwise 503."""
+    if reason := call.service.readiness():
+        # The reason can name a broker or a topic.
+        trusted = call.gate.identify(call.request).role >= Role.OPERATOR
+        raise Unavailable(reason if trusted else "not ready")
+    return Status("ready")
+
+
+@routes.add("GET", "/metrics", Role.OPERATOR, gives="text/plain")
+async def metrics(call: Call) -> web.Response:
+    """Give the metrics in Prometheus's format."""
+    return web.Response(body=call.service.metrics(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+
+@routes.add("GET", "/v1/stats", Role.OPERATOR, gives=Stats, query=StatsQuery)
+async def stats(call: Call) -> Stats:
+    """Count what is stored."""
+    counts = call.service.stats()
+    if call.query(StatsQuery).digest:
+        counts.digest = await call.service.digest()
+    return counts
+
+
+@routes.add("GET", "/v1/figures", Role.OPERATOR, gives=dict[str, Any])
+async def figures(call: Call) -> dict[str, Any]:
+    """Give the live figures that the page shows."""
+    return call.service.figures()
+
+
+@routes.add(
+    "POST",
+    "/v1/import",
+    Role.OPERATOR,
+    takes="application/vnd.msgpack",
+    gives=Receipt,
+    body_limit=limits.IMPORT_BYTES,
+)
+async def import_batch(call: Call) -> Receipt:
+    """Store a packed batch from `segue import`, all of it or none."""
+    batch = await asyncio.to_thread(checked_batch, call.body, time.time())
+    return await call.service.publish_batch(batch)
+
+
+@routes.add("GET", "/v1/export", Role.OPERATOR, gives=JSON_LINES)
+async def export(call: Call) -> web.StreamResponse:
+    """Stream every stored fact as a message, one a line."""
+    engine, pacer = await call.engine(), call.service.replica.pacer
+    response = web.StreamResponse(headers={"Content-Type": JSON_LINES})
+    if call.request.method == "HEAD":
+        return response
+    await response.prepare(call.request)
+    await pacer.share(engine.state.settled())
+    for batch in engine.export():
+        for lines in json_lines(messages_of(batch)):
+            await response.write(lines)
+        await asyncio.sleep(0)
+        await pacer.share(engine.state.settled())
+    return response
+
+
+@routes.add("POST", "/v1/backup", Role.OWNER, takes=Backup, gives=Backup)
+async def backup(call: Call) -> Backup:
+    """Write a backup on the worker's machine. It takes the token in the folder's worker.json."""
+    wanted = decode_envelope(call.body, Backup)
+    if not Path(wanted.path).is_absolute() or "\0" in wanted.path:
+        raise InvalidRequest("path must be an absolute path")
+    try:
+        await call.service.backup(Path(wanted.path))
+    except OSError as problem:
+        raise SegueError(f"the backup failed: {problem}") from None
+    return wanted
