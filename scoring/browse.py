@@ -8,8 +8,7 @@ import numpy as np
 from state.derived.tallies import has_played
 from state.facts import reports
 from state.facts.names import fold, track_id_of
-from state.kernel import kernel
-from state.runtime.rows import Array
+from state.kernel import Array, empty, i4, kernel
 from state.state import State
 from state.tables import LISTEN, NONE, UNTIMED, Tables
 from topics.requests import Recommendation
@@ -20,7 +19,7 @@ _RECENT = 10
 
 
 @kernel
-def _visible(tables: Tables, user: int, tracks: Array) -> Array:
+def _visible(tables: Tables, user: int, tracks: Array[int]) -> np.ndarray:
     visible = np.empty(len(tracks), np.bool_)
     for at, track in enumerate(tracks):
         about, audience = tables.tracks[track], tables.audience[track]
@@ -30,8 +29,8 @@ def _visible(tables: Tables, user: int, tracks: Array) -> Array:
 
 
 @kernel
-def _last_heard(tables: Tables, user: int, count: int) -> Array:
-    timeline, tracks = tables.timeline[user], np.empty(count, np.int32)
+def _last_heard(tables: Tables, user: int, count: int) -> Array[int]:
+    timeline, tracks = tables.timeline[user], empty(count, i4)
     for place in range(len(timeline) - 1, -1, -1):
         if timeline[place].counted_as == LISTEN or timeline[place].counted_as == UNTIMED:
             count -= 1
@@ -60,13 +59,12 @@ class Browser:
         if title is not None:
             tracks = catalogue.named[track_id_of(None, artist, title)]
         else:
-            known = catalogue.artist_ids.get(fold(artist))
-            tracks = [] if known is None else catalogue.tracks_of(known)
+            tracks = catalogue.artists.tracks_of(fold(artist))
         visible = self.visible(np.array(tracks, np.int64), viewer)
         return [self.track(track, 1.0) for track in visible[:n].tolist()]
 
     def listeners(self, prefix: str, n: int) -> list[str]:
-        people, stored = self._state.people, self._state.tables.timeline["size"]
+        people, stored = self._state.people, self._state.tables.timeline.sizes
         prefix = prefix.casefold()
         names = (it for it in people.ids if it.casefold().startswith(prefix))
         return heapq.nsmallest(n, (it for it in names if stored[people.ids[it]]))
@@ -83,7 +81,7 @@ class Browser:
     def _top_artists(self, user: int) -> list[tuple[str, int]]:
         """Each is spelled as in their track that the user plays most."""
         tables, catalogue = self._state.tables, self._state.catalogue
-        tallies = tables.row("user_tracks", user)
+        tallies = tables.user_tracks[user]
         played = np.flatnonzero(tallies["plays"])
         tracks, counts = tallies["key"][played] - 1, tallies["plays"][played]
         artists = tables.tracks["artist"][tracks]
@@ -93,14 +91,14 @@ class Browser:
         leaders = known[plays[known] >= least].tolist()
         top = []
         for artist in heapq.nsmallest(
-            _TOP_ARTISTS, leaders, key=lambda it: (-plays[it], catalogue.artists[it])
+            _TOP_ARTISTS, leaders, key=lambda it: (-plays[it], catalogue.artists.names[it])
         ):
             theirs = np.flatnonzero(artists == artist)
             order = np.lexsort((tables.tracks["tiebreak"][tracks[theirs]], counts[theirs]))
             top.append((str(self.track(tracks[theirs[order[-1]]]).artist), int(plays[artist])))
         return top
 
-    def add_own_uris(self, name: str, tracks: np.ndarray, listed: list[Recommendation]) -> None:
+    def add_own_uris(self, name: str, tracks: Array[int], listed: list[Recommendation]) -> None:
         """A uri that a listener's token sent is in no list but theirs."""
         tables, mentions = self._state.tables, self._state.catalogue.spellings.mentions
         user = self._state.people.ids.get(name)

@@ -13,7 +13,7 @@ import numpy as np
 from scoring.engine import Engine
 from state.facts import export
 from state.facts.batch import Batch, Plays
-from state.facts.catalogue import id_of, tagging_key
+from state.facts.declarations import id_of, tagging_key
 from state.facts.stamps import OLDEST
 from state.state import SHORT_STEP
 from state.steps import Job, Steps
@@ -37,8 +37,8 @@ class Circle:
         people.follows, people.followers = theirs.follows, theirs.followers
         people.playing_now = theirs.playing_now
         # What is yet to be copied. For plays, the first and last time.
-        self._tracks = dict.fromkeys(whole.state.catalogue.declarations)
-        self._taggings = dict.fromkeys(whole.state.catalogue.taggings)
+        self._tracks = dict.fromkeys(whole.state.catalogue.declarations.tracks)
+        self._taggings = dict.fromkeys(whole.state.catalogue.declarations.taggings)
         self._playlists = set(theirs.playlists)
         self._plays = dict.fromkeys(members, (0, limits.LATEST_TIME))
         self._copying: Steps | None = None
@@ -90,7 +90,10 @@ class Circle:
         )
         self._tracks, self._taggings, self._playlists, self._plays = {}, {}, set(), {}
         yield from whole.settled()
-        for keys, facts in ((tracks, catalogue.declarations), (taggings, catalogue.taggings)):
+        for keys, facts in (
+            (tracks, catalogue.declarations.tracks),
+            (taggings, catalogue.declarations.taggings),
+        ):
             remaining = iter(keys)
             while some_keys := list(islice(remaining, _FACTS_AT_ONCE)):
                 yield from self._apply([facts[key] for key in some_keys])
@@ -151,7 +154,7 @@ class Circles:
             self._circles.clear()
             return self._whole
         members = people.follows.get(user, frozenset()) | {user}
-        stored = tables.timeline["size"]
+        stored = tables.timeline.sizes
         if sum(stored[people.ids[it]] > 0 for it in members if it in people.ids) == listeners:
             return self._whole
         if members not in self._circles:

@@ -10,9 +10,9 @@ from scoring.hybrid.model import Hybrid
 from scoring.model import Model
 from scoring.models import MODELS
 from scoring.modes.fallbacks import pad
-from scoring.modes.radio import fill_queue
+from scoring.modes.radio.queue import fill_queue
+from scoring.request.answer import close
 from scoring.request.context import Context
-from scoring.request.query import close
 from scoring.search import Searcher
 from scoring.settings import EngineSettings
 from state.digest import digest
@@ -119,7 +119,7 @@ class Engine:
         context = self.context
         context.open(request, n)
         model.propose(request)
-        found = close(context.query, self.state.catalogue.hints)
+        found = close(context.query)
         reasons = model.reasons(self._tracks[:found].tolist()) if request.explain else []
         if found < n and context.settings.padding:
             padding = pad(context, found, n)

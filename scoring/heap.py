@@ -2,22 +2,25 @@
 
 import numpy as np
 
-from state.kernel import routine
-from state.runtime.rows import Array, Record
-from state.runtime.table import record
+from state.kernel import Array, Record, empty, f8, i4, i8, routine
 
-ENTRY = record(score="f8", tiebreak="i8", item="i8")
 _BUCKETS = 512
 _BUCKET_SHIFT = 47  # of a float's bits, which leaves 32 buckets to an octave
 
 
+class Scored(Record):
+    score: f8
+    tiebreak: i8
+    item: i8
+
+
 @routine
-def _below(entry: Record, score: float, tiebreak: int) -> bool:
+def _below(entry: Scored, score: float, tiebreak: int) -> bool:
     return entry.score < score or (entry.score == score and entry.tiebreak < tiebreak)
 
 
 @routine
-def _sink(heap: Array, size: int, score: float, tiebreak: int, item: int) -> None:
+def _sink(heap: Array[Scored], size: int, score: float, tiebreak: int, item: int) -> None:
     place = 0
     while 2 * place + 1 < size:
         left = 2 * place + 1
@@ -31,7 +34,7 @@ def _sink(heap: Array, size: int, score: float, tiebreak: int, item: int) -> Non
 
 
 @routine
-def offer(heap: Array, size: int, score: float, tiebreak: int, item: int) -> int:
+def offer(heap: Array[Scored], size: int, score: float, tiebreak: int, item: int) -> int:
     """Keep the item if it is among the `len(heap)` best so far, and return the new size.
 
     The worst that is kept is `heap[0]`.
@@ -49,7 +52,7 @@ def offer(heap: Array, size: int, score: float, tiebreak: int, item: int) -> int
 
 
 @routine
-def best_first(heap: Array, size: int) -> Array:
+def best_first(heap: Array[Scored], size: int) -> Array[Scored]:
     """Sort a heap in place."""
     for last in range(size - 1, 0, -1):
         score, tiebreak, item = heap[last].score, heap[last].tiebreak, heap[last].item
@@ -59,7 +62,7 @@ def best_first(heap: Array, size: int) -> Array:
 
 
 @routine
-def bracket(scores: Array, count: int) -> tuple[float, float]:
+def bracket(scores: Array[float], count: int) -> tuple[float, float]:
     """For positive scores, a narrow range that holds the `count`-th largest, in linear time.
 
     Fewer than `count` are above the range. It is (0, 0) if there are no more than `count`.
@@ -83,10 +86,10 @@ def bracket(scores: Array, count: int) -> tuple[float, float]:
 
 
 @routine
-def leaders(scores: Array, count: int, places: Array) -> Array:
+def leaders(scores: Array[float], count: int) -> Array[int]:
     """The places of about the `count` largest positive scores. Of near ties, the first win."""
     low, high = bracket(scores, count)
-    room, taken = count, 0
+    places, room, taken = empty(count + 1, i4), count, 0
     for at in range(len(scores)):
         room -= scores[at] > high
     for at in range(len(scores)):

@@ -1,16 +1,19 @@
 """Sums over a few of many tracks, artists, sessions or tags."""
 
-from state.kernel import routine
-from state.runtime.table import Column, Single, Table, record
+from state.kernel import Column, KernelArrays, Record, Single, f8, i4, i8, routine
 
 
-class Sums(Table):
+class _Extent(Record):
+    size: i8
+
+
+class Sums(KernelArrays):
     """The items are in the order that they were first added. Clear it after use."""
 
-    state = Single(record(size="i8"))
-    places = Column("i4", per="items")  # an item's place in the next two, plus one
-    items = Column("i4", per="items")
-    values = Column("f8", per="items")
+    state = Single(_Extent)
+    places = Column(i4, per="items")  # an item's place in the next two, plus one
+    items = Column(i4, per="items")
+    values = Column(f8, per="items")
 
 
 @routine

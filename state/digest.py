@@ -10,8 +10,7 @@ import msgspec
 import numpy as np
 
 from state.facts.batch import ABSENT
-from state.runtime.rows import joined
-from state.runtime.table import Rows
+from state.kernel import Rows
 from state.steps import Job
 from state.store.snapshot import Contents
 from state.tables import Tables
@@ -59,7 +58,7 @@ def table_digests(contents: Contents) -> Job[dict[str, int]]:
     for kind in ("users", "sessions", "tracks", "artists", "tagsets"):
         names[kind] = np.append(arrays[kind]["tiebreak"], 0)  # the last is for NONE
         yield
-    names["users"][:-1] *= arrays["timeline"]["size"] > 0
+    names["users"][:-1] *= arrays["timeline"].sizes > 0
     names["days"] = np.append(np.arange(1, len(arrays["day_sessions"]) + 1), 0)
     names["mentions"] = yield from _hashes(stored["catalogue.spellings.mentions"])
     names["sources"] = yield from _hashes(stored["people.sources"])
@@ -81,11 +80,11 @@ def table_digests(contents: Contents) -> Job[dict[str, int]]:
                 sums[name] += int((hashes * items[count]).sum())
                 yield
     for facts in (
-        *(stored[f"catalogue.{it}"].values() for it in ("declarations", "taggings")),
+        *(stored[f"catalogue.declarations.{it}"].values() for it in ("tracks", "taggings")),
         ((user, sorted(friends)) for user, friends in stored["people.follows"].items()),
         stored["people.playing_now"].values(),
         filter(None, stored["catalogue.details"]),
-        arrays["totals"].tolist(),
+        np.ravel(arrays["totals"]).tolist(),
     ):
         hashes = yield from _hashes(facts)
         sums["facts"] += int(_mix(hashes, 1).sum())
@@ -106,18 +105,21 @@ def _mix(first: np.ndarray, second: Any) -> np.ndarray:
     return (value ^ (value >> 29)) * 0x5851F42D4C957F2D
 
 
-def _items(name: str, array: np.ndarray, names: dict[str, np.ndarray]) -> Iterator[tuple]:
+def _items(name: str, table: Any, names: dict[str, np.ndarray]) -> Iterator[tuple]:
     """A table in pieces: the name of each item's row, its place there, and the items."""
-    field = Tables.fields[name]
-    for first in range(0, len(array), _ITEMS_AT_ONCE):
-        rows = array[first : first + _ITEMS_AT_ONCE]
-        owners = names[field.per][first : first + len(rows)]
-        if not isinstance(field, Rows):
-            yield owners, 0, rows
+    for first in range(0, len(table), _ITEMS_AT_ONCE):
+        some_rows = slice(first, min(first + _ITEMS_AT_ONCE, len(table)))
+        owners = names[Tables.fields[name].per][some_rows]
+        if not isinstance(table, Rows):
+            yield owners, 0, table[some_rows]
             continue
-        sizes = rows["size"]
+        sizes = table.sizes[some_rows]
         cuts = np.flatnonzero(np.diff(sizes.cumsum() // _ITEMS_AT_ONCE)) + 1
         for start, stop in zip([0, *cuts], [*cuts, len(sizes)], strict=True):
             some = sizes[start:stop]
             places = np.arange(some.sum()) - np.repeat(some.cumsum() - some, some)
-            yield np.repeat(owners[start:stop], some), places, joined(rows[start:stop], field.item)
+            yield (
+                np.repeat(owners[start:stop], some),
+                places,
+                table.joined(first + start, first + stop),
+            )

@@ -5,3 +5,7 @@ from topics.errors import SegueError
 
 class SettingsChanged(SegueError):
     code = "settings_changed"
+
+
+class DamagedSnapshot(SegueError):
+    code = "damaged_snapshot"

@@ -1,13 +1,12 @@
 """Everything that the log has taught, and how each message changes it."""
 
-import weakref
-
 import numpy as np
 from msgspec.structs import replace
 
 from state.facts import export, reports
 from state.facts.batch import ABSENT, Batch, Plays, blank_rows, mention_of, size_of
-from state.facts.catalogue import Catalogue, id_of, tagging_key
+from state.facts.catalogue import Catalogue
+from state.facts.declarations import id_of, tagging_key
 from state.facts.ledger import Ledger
 from state.facts.people import People, label_of, playlist_label
 from state.facts.sightings import take_changes
@@ -33,7 +32,6 @@ class State:
         self.ledger = Ledger()
         # Of the batch that is being applied.
         self._arrival, self._step, self.busy = OLDEST, AT_ONCE, False
-        weakref.finalize(self, self.tables.close).atexit = False
 
     def apply(self, batch: Batch, arrival: Arrival = OLDEST) -> Applied:
         return finish(self.applying(batch, arrival, AT_ONCE))
@@ -75,7 +73,7 @@ class State:
             skips=int(totals["skips"]),
             users=int(totals["users"]),
             tracks=len(self.catalogue.track_ids),
-            artists=len(self.catalogue.artist_ids),
+            artists=len(self.catalogue.artists.ids),
             sessions=int(totals["sessions"]),
             playlists=len(self.people.playlists),
         )
@@ -154,7 +152,7 @@ class State:
             case Playlist():
                 return (yield from self._add_playlist(fact, stamp))
             case Track():
-                known = catalogue.declarations.get(track_id := id_of(fact))
+                known = catalogue.declarations.tracks.get(track_id := id_of(fact))
                 return catalogue.declare(track_id, ledger.declaration(track_id, fact, stamp, known))
             case Tagging():
                 key = tagging_key(fact)

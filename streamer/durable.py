@@ -10,13 +10,13 @@ from msgspec import Raw, msgpack
 from scoring.engine import Applied, Engine
 from scoring.settings import EngineSettings
 from state.digest import digest
-from state.errors import SettingsChanged
+from state.errors import DamagedSnapshot, SettingsChanged
 from state.facts.batch import Batch
 from state.facts.stamps import Arrival
 from state.state import AT_ONCE
 from state.steps import Job, Result, Steps, finish, paced
 from state.store.backup import write_backup
-from state.store.errors import StoreError, WrongFeed
+from state.store.errors import Damaged, StoreError, WrongFeed
 from state.store.journal import pack_entry, unpack_entry
 from state.store.manifest import Block, Checkpoint, Feed, Manifest
 from state.store.schedule import Schedule
@@ -74,7 +74,10 @@ class DurableEngine:
             )
         load = Engine.rebuild if rebuild else Engine.restore
         has_tables = manifest.checkpoint.blocks > 0
-        self.engine = load(settings, store.blocks()) if has_tables else Engine(settings)
+        try:
+            self.engine = load(settings, store.blocks()) if has_tables else Engine(settings)
+        except DamagedSnapshot as problem:
+            raise Damaged(store.folder, problem) from None
         for packed in store.journal():
             batch, arrival = unpack_entry(packed)
             self.engine.apply(batch, arrival)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from state.runtime.rows import joined
+from state.kernel import Array
 from state.state import State
-from state.tables import NONE, TAGGED
+from state.tables import NONE
 from topics.requests import Seed
 
 
@@ -32,10 +32,10 @@ class Labels:
             details[:3] if details else ("", None, None) for details in catalogue.details
         ]
         self.track_ids = [name[0] for name in self._names]
-        artists = np.arange(len(catalogue.artists))
+        artists = np.arange(len(catalogue.artists.names))
         self.artists = _sets(tables.tracks["artist"], np.ones_like(artists), artists)
-        tags = joined(tables.tagset_tags, TAGGED)["tag"]
-        self.tags = _sets(tables.track_tagset, tables.tagset_tags["size"], tags)
+        tags = tables.tagset_tags.joined()["tag"]
+        self.tags = _sets(tables.track_tagset, tables.tagset_tags.sizes, tags)
 
     def seed(self, track: int) -> Seed:
         """With its artist, which an engine can use even if the track is new to it."""
@@ -43,7 +43,7 @@ class Labels:
         return Seed(track_id=track_id, artist=artist, title=title)
 
 
-def _sets(of_track: np.ndarray, sizes: np.ndarray, labels: np.ndarray) -> LabelSets:
+def _sets(of_track: Array[int], sizes: np.ndarray, labels: np.ndarray) -> LabelSets:
     starts = np.append(0, sizes.cumsum())
     distinct = int(labels.max(initial=0)) + 1
     return LabelSets(np.append(of_track, NONE), starts, labels.astype(np.int32), distinct)

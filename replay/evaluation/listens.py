@@ -9,9 +9,8 @@ import polars as pl
 from state.facts.batch import Plays
 from state.facts.names import track_id_of
 from state.facts.people import playlist_label
-from state.runtime.rows import joined
 from state.state import State
-from state.tables import LISTED, LISTEN, REPORT, SKIP, SPAN, TIMELINE_ENTRY, UNTIMED
+from state.tables import LISTED, LISTEN, SKIP, UNTIMED
 from topics.messages import Playlist
 
 _COLUMNS = ("position", "user", "session", "track", "at")
@@ -21,18 +20,15 @@ _START = pl.col("position").min().over("run")
 def _reports(state: State) -> pl.DataFrame:
     """Every stored report by user and time. Its `run` stands for its session, if it has one."""
     tables = state.tables
-    timeline, labels = (
-        joined(tables.timeline, TIMELINE_ENTRY),
-        joined(tables.reports, REPORT)["label"],
-    )
-    users = np.arange(len(tables.timeline), dtype=np.int32).repeat(tables.timeline["size"])
+    timeline, labels = tables.timeline.joined(), tables.reports.joined()["label"]
+    users = np.arange(len(tables.timeline), dtype=np.int32).repeat(tables.timeline.sizes)
     # A user's spans go by label and then by time, and a long session is stored in parts.
     places = np.flatnonzero(np.isin(timeline["counted_as"], (LISTEN, LISTED)))
     places = places[np.lexsort((labels[places], users[places]))]
-    parts = joined(tables.user_spans, SPAN)["session"]
+    parts = tables.user_spans.joined()["session"]
     runs = np.zeros(len(timeline), np.int32)
     runs[places] = np.cumsum(~tables.sessions["continues"][parts]).repeat(
-        tables.listens["size"][parts]
+        tables.listens.sizes[parts]
     )
     columns = {name: timeline[name] for name in ("time", "track", "counted_as")}
     return pl.DataFrame(columns | {"user": users, "label": labels, "run": runs})

@@ -9,8 +9,8 @@ import polars as pl
 from replay.evaluation.corpus import Corpus
 from scoring.engine import Engine
 from scoring.hybrid.evidence import SEEDS
+from scoring.hybrid.layout import FEATURES, TRACK_VOTES
 from scoring.hybrid.model import Hybrid
-from scoring.hybrid.names import FEATURES, TRACK
 from scoring.settings import EngineSettings
 from state.tables import DAY
 from topics.requests import Request
@@ -110,7 +110,7 @@ def examples(
 
 def _example(model: Hybrid, answer: int, random: np.random.Generator) -> Example:
     features = model.features()
-    priors = features[:, : len(TRACK)].sum(1)
+    priors = features[:, : len(TRACK_VOTES)].sum(1)
     priors[answer] = np.inf
     order = np.argsort(-priors, kind="stable")
     kept, rest = order[: 1 + HARD_NEGATIVES], order[1 + HARD_NEGATIVES :]
@@ -122,4 +122,4 @@ def _example(model: Hybrid, answer: int, random: np.random.Generator) -> Example
     table = np.zeros((WIDTH, len(FEATURES)), np.float16)
     table[: len(chosen)] = features[chosen]
     heard = features[answer, _HEARD].any()
-    return Example(table, offsets, model.evidence.context.copy(), not heard)
+    return Example(table, offsets, model.context_features(), not heard)

@@ -2,31 +2,42 @@
 
 import math
 
-import numpy as np
-
 from scoring.heap import bracket
-from scoring.hybrid.evidence import Evidence
-from scoring.hybrid.features import ROWS_AT_ONCE, WIDTH, describe
-from scoring.hybrid.weights import FIRST_UNITS, SECOND_UNITS, Weights
-from scoring.request.query import SKIP_PENALTY, Query, propose, skip_penalty
-from state.kernel import kernel, routine
-from state.runtime.lanes import LANES, add_product, dot, load, positive_part, spread, store
-from state.runtime.rows import Array
-from state.runtime.table import Column, Table
+from scoring.hybrid.evidence import Evidence, shortlisted
+from scoring.hybrid.features import WIDTH, features_of
+from scoring.hybrid.layout import DeclaredEvidence
+from scoring.hybrid.weights import FIRST_UNITS, Weights
+from scoring.request.answer import propose
+from scoring.request.query import Query
+from scoring.request.skips import SKIP_PENALTY, skip_penalty
+from state.kernel import (
+    Array,
+    Column,
+    KernelArrays,
+    affine,
+    empty,
+    f4,
+    f8,
+    float32,
+    kernel,
+    rectified_layer,
+    routine,
+    weighted_sums,
+)
 from state.tables import DAY, NONE, SKIP, Tables
 
 # A skip among a listener's latest reports, within a day, counts a second time.
 LATEST_REPORTS = 100
-_LEAST_LOGIT = np.float32(-60)
+_LEAST_LOGIT = float32(-60)
 
 
-class Network(Table):
-    first = Column("f4", per="first")
-    context = Column("f4", per="context")
-    first_bias = Column("f4", per="first_bias")
-    second = Column("f4", per="second")
-    second_bias = Column("f4", per="second_bias")
-    output = Column("f4", per="output")
+class Network(KernelArrays):
+    first = Column(f4, per="first")
+    context = Column(f4, per="context")
+    first_bias = Column(f4, per="first_bias")
+    second = Column(f4, per="second")
+    second_bias = Column(f4, per="second_bias")
+    output = Column(f4, per="output")
 
     def __init__(self, weights: Weights) -> None:
         super().__init__()
@@ -36,50 +47,22 @@ class Network(Table):
 
 
 @routine
-def _layer(weights: Array, bias: Array, inputs: Array, width: int) -> Array:
-    """max(0, inputs @ weights + bias), four rows by sixteen units at a time, in registers."""
-    units, rows = len(bias), len(inputs) // width
-    outputs = np.empty(rows * units, np.float32)
-    for row in range(0, rows, ROWS_AT_ONCE):
-        four = inputs[row * width :]
-        for unit in range(0, units, LANES):
-            first = second = third = fourth = load(bias, unit)
-            for at in range(width):
-                weight = load(weights, at * units + unit)
-                first = add_product(first, weight, spread(four[np.uint64(at)]))
-                second = add_product(second, weight, spread(four[np.uint64(at + width)]))
-                third = add_product(third, weight, spread(four[np.uint64(at + 2 * width)]))
-                fourth = add_product(fourth, weight, spread(four[np.uint64(at + 3 * width)]))
-            for step, total in enumerate((first, second, third, fourth)):
-                store(outputs, (row + step) * units + unit, positive_part(total))
-    return outputs
-
-
-@routine
-def _logits(network: Network, context: Array, features: Array) -> Array:
-    bias = np.empty(FIRST_UNITS, np.float32)
-    for unit in range(0, FIRST_UNITS, LANES):
-        total = load(network.first_bias, unit)
-        for at, value in enumerate(context):
-            total = add_product(
-                total, load(network.context, at * FIRST_UNITS + unit), spread(value)
-            )
-        store(bias, unit, total)
-    hidden = _layer(network.first, bias, features, WIDTH)
-    hidden = _layer(network.second, network.second_bias, hidden, FIRST_UNITS)
-    logits = np.empty(len(features) // WIDTH, np.float32)
-    for row in range(len(logits)):
-        logits[row] = dot(load(hidden, row * SECOND_UNITS), load(network.output, 0))
-    return logits
+def _logits(network: Network, context: Array[float], features: Array[float]) -> Array[float]:
+    bias = affine(network.context, network.first_bias, context)
+    hidden = rectified_layer(network.first, bias, features, WIDTH)
+    hidden = rectified_layer(network.second, network.second_bias, hidden, FIRST_UNITS)
+    return weighted_sums(network.output, hidden)
 
 
 @kernel
-def logits_of(network: Network, context: Array, features: Array) -> Array:
+def logits_of(network: Network, context: Array[float], features: Array[float]) -> Array[float]:
     return _logits(network, context, features)
 
 
 @routine
-def _discount_skips(tables: Tables, query: Query, evidence: Evidence, chances: Array) -> None:
+def _discount_skips(
+    tables: Tables, query: Query, evidence: Evidence, chances: Array[float]
+) -> None:
     discounts = evidence.values
     for slot in evidence.shortlist[: len(chances)]:
         discounts[slot] = skip_penalty(tables, query, evidence.candidates[slot].track)
@@ -91,12 +74,14 @@ def _discount_skips(tables: Tables, query: Query, evidence: Evidence, chances: A
 
 
 @kernel
-def rank(tables: Tables, query: Query, evidence: Evidence, network: Network) -> Array:
-    """Propose the shortlist, each track with its chance of being next. Returns the features."""
-    features = describe(tables, query, evidence)
-    slots = evidence.shortlist[: evidence.used.shortlisted]
-    logits = _logits(network, evidence.context, features)[: len(slots)]
-    top, total, chances = np.float32(-math.inf), 0.0, np.empty(len(slots))
+def rank(
+    tables: Tables, query: Query, evidence: DeclaredEvidence, network: Network
+) -> tuple[Array[float], Array[float]]:
+    """Propose the shortlist, each track with its chance of being next. Returns `features_of`."""
+    context, features = features_of(tables, query, evidence)
+    slots = shortlisted(evidence)
+    logits = _logits(network, context, features)[: len(slots)]
+    top, total, chances = float32(-math.inf), 0.0, empty(len(slots), f8)
     for logit in logits:
         top = max(top, logit)
     for row in range(len(slots)):
@@ -108,4 +93,4 @@ def rank(tables: Tables, query: Query, evidence: Evidence, network: Network) -> 
     for row, slot in enumerate(slots):
         if chances[row] >= low:
             propose(tables, query, evidence.candidates[slot].track, chances[row] / total)
-    return features
+    return context, features

@@ -1,83 +1,71 @@
 """Why the ranker scored a track as it did: the evidence that it would miss most."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from scoring.hybrid.features import ROWS_AT_ONCE, SHARE_SCALE
-from scoring.hybrid.names import CONTEXT, FEATURES
+from scoring.hybrid.layout import ARTIST_SHARE, CONTEXT, FEATURES, SOURCES, TRACK_VOTES
 from scoring.hybrid.ranker import Network, logits_of
+from scoring.hybrid.source import Reason
+from state.kernel import ROWS_AT_ONCE
 
 MOST_REASONS = 3
 # After the first, a reason must make the track at least this many times likelier.
 LEAST_GAIN = 1.25
 
-# Each reason: the features of which one must have a value, and others that go with them.
-REASONS = {
-    "you usually play this next": ("own_next", "own_next_in_order own_after own_aligned own_knn"),
-    "you play this along with these tracks": ("own_after own_before own_aligned own_knn", ""),
-    "often played next": ("next", "next_in_order after aligned knn"),
-    "played in sessions like this one": ("knn after before aligned", ""),
-    "you played it earlier in this session": ("in_session", "session_recency session_next"),
-    "you have been playing it lately": ("own_recent", "play_recency"),
-    "you have played it before": ("plays", "own_by_artist share_of_artist_plays play_recency"),
-    "by an artist you are playing": (
-        "artist_in_session",
-        "artist_in_session_lately same_artist artist_share_hit artist_share_own_by_artist",
-    ),
-    "by an artist you listen to": (
-        "artist_plays",
-        "artist_own_lately artist_own_follows artist_share_own_recent artist_share_own_knn",
-    ),
-    "by an artist often played with this music": ("artist_follows artist_share_knn", ""),
-    "among its artist's best-known tracks": ("hit", "reach_in_artist"),
-}
-_TEXTS = list(REASONS)
-_TEXTS_AFTER_A_BREAK = [
-    text.replace("earlier in this session", "last time").replace("are playing", "played last time")
-    for text in _TEXTS
-]
-_NEEDED = np.array([np.isin(FEATURES, needed.split()) for needed, _ in REASONS.values()])
-# A track's evidence is part of its artist's, so that goes too.
-_KINDS = [name.removeprefix("artist_share_") for name in FEATURES]
-_LOST = [
-    np.isin(FEATURES, names) | np.isin(_KINDS, names)
-    for names in (" ".join(groups).split() for groups in REASONS.values())
-]
+REASONS = sorted(
+    (it for source in SOURCES.values() for it in source.reasons), key=lambda it: it.rank
+)
+
+
+def _mask(names: Iterable[str]) -> np.ndarray:
+    if unknown := set(names) - set(FEATURES):
+        raise TypeError(f"a reason names {', '.join(sorted(unknown))}, which no source declares")
+    return np.isin(FEATURES, list(names))
+
+
+def _lost(reason: Reason) -> np.ndarray:
+    """A track's votes are part of its artist's, so those go too."""
+    names = reason.needs + reason.along_with
+    return _mask([*names, *(ARTIST_SHARE + it for it in names if it in TRACK_VOTES)])
+
+
+_NEEDED = np.array([_mask(reason.needs) for reason in REASONS])
 # Each reason's features left out, and last of all none.
-_KEPT = 1 - np.array([*_LOST, np.zeros(len(FEATURES))], np.float32)
-# Of reasons that say much the same, only the first that holds is worth a word.
+_KEPT = 1 - np.array([*map(_lost, REASONS), _mask(())], np.float32)
 _ALIKE = [
-    [at for at, text in enumerate(_TEXTS) if text.startswith(openings)]
-    for openings in (
-        ("you usually play", "you play this along"),
-        ("often played next", "played in sessions"),
-        ("you played it", "you have"),
-        "by an artist",
-    )
+    [at for at, reason in enumerate(REASONS) if reason.topic == topic]
+    for topic in {reason.topic for reason in REASONS} - {""}
 ]
-# These claim more than a trace: a good share of the evidence, or of a hit's several listeners.
 _LEAST = [
-    ("you usually play this next", "own_next", SHARE_SCALE / 5),
-    ("often played next", "next", SHARE_SCALE / 10),
-    ("among its artist's best-known tracks", "reach_in_artist", 8),
-    ("among its artist's best-known tracks", "reach", 3),
+    (at, FEATURES.index(feature), np.log2(1 + least))
+    for at, reason in enumerate(REASONS)
+    for feature, least in reason.at_least.items()
 ]
 
 
 def reasons_for(network: Network, context: np.ndarray, features: np.ndarray) -> list[list[str]]:
     """For each row of features: score it again without each reason's, and compare."""
     holds = (features > 0) @ _NEEDED.T
-    for text, feature, least in _LEAST:
-        holds[:, _TEXTS.index(text)] &= features[:, FEATURES.index(feature)] >= np.log2(1 + least)
+    for at, feature, least in _LEAST:
+        holds[:, at] &= features[:, feature] >= least
     for alike in _ALIKE:
         holds[:, alike] &= holds[:, alike].cumsum(1) == 1
-    trials = np.resize(features, (len(features) + -len(features) % ROWS_AT_ONCE, len(FEATURES)))
-    scores = logits_of(network, context, (trials[:, None] * _KEPT).ravel())
-    scores = scores.reshape(-1, len(_KEPT))[: len(features)]
+    trials: np.ndarray = np.resize(
+        features, (len(features) + -len(features) % ROWS_AT_ONCE, len(FEATURES))
+    )
+    trials = (trials[:, None] * _KEPT).ravel()
+    logits = logits_of(network, context, trials)
+    scores = np.reshape(logits, (-1, len(_KEPT)))[: len(features)]
     gains = np.where(holds, scores[:, -1:] - scores[:, :-1], -np.inf)
     best = np.argsort(-gains, axis=1, kind="stable")[:, :MOST_REASONS]
     worthy = np.take_along_axis(gains, best, 1) >= np.log(LEAST_GAIN)
     worthy[:, 0] = holds.any(1)
-    texts = _TEXTS_AFTER_A_BREAK if context[CONTEXT.session_over] else _TEXTS
+    is_over = context[CONTEXT.index("session_over")]
+    texts = [
+        reason.after_a_break if is_over and reason.after_a_break else reason.text
+        for reason in REASONS
+    ]
     return [
         [texts[reason] for reason, keep in zip(reasons, kept, strict=True) if keep]
         or ["by an artist that fits this session"]

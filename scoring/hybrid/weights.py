@@ -1,58 +1,71 @@
-"""The ranker's weights, and their file."""
+"""The ranker's weights, for the features that the sources declare."""
 
-from importlib.resources import files
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from scoring.hybrid.names import CONTEXT, FEATURES
+from scoring.hybrid import weights_file
+from scoring.hybrid.layout import CONTEXT, FEATURES
 from topics.errors import SegueError
 
 FIRST_UNITS = 32
 SECOND_UNITS = 16
-SHAPES = {
-    "first": (len(FEATURES), FIRST_UNITS),
-    "context": (len(CONTEXT), FIRST_UNITS),
-    "first_bias": (FIRST_UNITS,),
-    "second": (FIRST_UNITS, SECOND_UNITS),
-    "second_bias": (SECOND_UNITS,),
-    "output": (SECOND_UNITS,),
-}
 _LARGEST = 1000
 
 Weights = dict[str, np.ndarray]
+
+
+def _shapes(features: tuple[str, ...], context: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
+    return {
+        "first": (len(features), FIRST_UNITS),
+        "context": (len(context), FIRST_UNITS),
+        "first_bias": (FIRST_UNITS,),
+        "second": (FIRST_UNITS, SECOND_UNITS),
+        "second_bias": (SECOND_UNITS,),
+        "output": (SECOND_UNITS,),
+    }
+
+
+SHAPES = _shapes(FEATURES, CONTEXT)
 
 
 class BadWeights(SegueError):
     code = "bad_weights"
 
 
-class _File(msgspec.Struct):
-    about: str
-    features: tuple[str, ...]
-    context: tuple[str, ...]
-    weights: dict[str, list[float]]
-
-
 def load_weights(path: str | None) -> Weights:
-    """The weights in a file, or else the shipped ones."""
-    source = Path(path) if path else files("scoring.hybrid") / "weights.json"
+    """The weights in a file, or else the shipped ones. A feature that it lacks weighs nothing."""
+    source = Path(path) if path else weights_file.SHIPPED
     try:
-        stored = msgspec.json.decode(source.read_bytes(), type=_File)
-        if (stored.features, stored.context) != (FEATURES, CONTEXT._fields):
-            raise ValueError("they are for other features, so run `segue train` again")
+        stored = weights_file.decode(source.read_bytes())
         if any(abs(value) > _LARGEST for values in stored.weights.values() for value in values):
             raise ValueError(f"a weight is beyond {_LARGEST}")
-        return {
+        shapes = _shapes(stored.features, stored.context)
+        weights = {
             name: np.array(stored.weights.get(name, ()), np.float32).reshape(shape)
-            for name, shape in SHAPES.items()
+            for name, shape in shapes.items()
+        }
+        return weights | {
+            "first": _by_name(weights["first"], stored.features, FEATURES),
+            "context": _by_name(weights["context"], stored.context, CONTEXT),
         }
     except (OSError, ValueError, msgspec.DecodeError) as problem:
         raise BadWeights(f"cannot use the ranker's weights in {source}: {problem}") from None
 
 
+def _by_name(rows: np.ndarray, names: tuple[str, ...], declared: tuple[str, ...]) -> np.ndarray:
+    if unknown := [name for name in names if name not in declared or names.count(name) > 1]:
+        raise ValueError(
+            f"they are for other features, such as {unknown[0]}, so run `segue train` again"
+        )
+    placed = np.zeros((len(declared), FIRST_UNITS), np.float32)
+    placed[list(map(declared.index, names))] = rows
+    return placed
+
+
 def save_weights(weights: Weights, about: str, path: Path) -> None:
     rounded = {name: [float(f"{x:.5g}") for x in weights[name].ravel()] for name in SHAPES}
-    stored = _File(about, FEATURES, CONTEXT._fields, rounded)
-    path.write_bytes(msgspec.json.encode(stored).replace(b'],"', b'],\n"') + b"\n")
+    path.write_bytes(
+        weights_file.encode(weights_file.WeightsFile(about, FEATURES, CONTEXT, rounded))
+    )

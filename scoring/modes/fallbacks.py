@@ -1,16 +1,17 @@
 """Filling a short list: from the seeds' artists, their like, and what is popular."""
 
-import numpy as np
-
-from scoring.heap import ENTRY, best_first, offer
+from scoring.heap import Scored, best_first, offer
 from scoring.modes.related import SEEDS, add_related_artists, add_seed_tags, tagsets_near
+from scoring.request.answer import append
 from scoring.request.context import Context
-from scoring.request.query import Query, allowed, append, disliked
-from scoring.request.visits import begin_walk, visit
+from scoring.request.filters import allowed
+from scoring.request.query import Query
+from scoring.request.skips import disliked
+from scoring.request.top import best_artists
+from scoring.request.walks import begin_walk, visit
 from scoring.sums import Sums, add, clear
-from state.kernel import kernel, routine
-from state.runtime.intrinsics import int64
-from state.runtime.rows import Array, RowsField
+from state.kernel import Array, Rows, int64, kernel, routine
+from state.records import Ranked
 from state.tables import AUTOPLAYED, CHOSEN, NONE, Tables
 
 RELATED_ARTISTS = 50
@@ -31,7 +32,9 @@ SEED_ARTISTS, LIKE_TAGS, LIKE_ARTISTS, POPULAR_NOW, POPULAR = range(len(REASONS)
 
 
 @routine
-def _take_in_turn(tables: Tables, query: Query, rankings: RowsField, sources: Array) -> None:
+def _take_in_turn(
+    tables: Tables, query: Query, rankings: Rows[Ranked], sources: Array[Scored]
+) -> None:
     """Take the best of each ranking, then the second best of each, and so on."""
     asked, depth, more = query.asked, 0, True
     while more:
@@ -98,10 +101,9 @@ def _pad(
             for at in range(max(0, len(seeds) - SEEDS), len(seeds)):
                 if seeds[at].artist != NONE:
                     add(artists, seeds[at].artist, 1 / (len(seeds) - at))
-        best, size = np.empty(RELATED_ARTISTS, ENTRY), 0
-        for place, artist in enumerate(artists.items[: artists.state.size]):
-            size = offer(best, size, artists.values[place], tables.artists[artist].tiebreak, artist)
-        _take_in_turn(tables, query, tables.hits, best_first(best, size))
+        _take_in_turn(
+            tables, query, tables.hits, best_artists(tables, artists, RELATED_ARTISTS, False)
+        )
     else:
         if source == POPULAR_NOW:
             add_popular_now(tables, query, tracks)

@@ -2,14 +2,12 @@
 
 import math
 
-import numpy as np
-
-from scoring.heap import ENTRY, best_first, offer
-from scoring.request.query import Query
-from scoring.request.visits import begin_walk, visit
+from scoring.heap import Scored, best_first, offer
+from scoring.request.query import Query, SeedRecord
+from scoring.request.top import leading_tags
+from scoring.request.walks import begin_walk, listens_around, visit_another
 from scoring.sums import Sums, add, clear, value_of
-from state.kernel import routine
-from state.runtime.rows import Array
+from state.kernel import Array, empty, routine
 from state.tables import AUTOPLAYED, CHOSEN, NONE, Tables
 
 SEEDS = 10
@@ -34,7 +32,7 @@ def tag_rarity(tables: Tables, tag: int) -> float:
 
 
 @routine
-def add_seed_tags(tables: Tables, seeds: Array, tags: Sums) -> None:
+def add_seed_tags(tables: Tables, seeds: Array[SeedRecord], tags: Sums) -> None:
     """The seeds' tags, weighted by rarity and scaled to length 1."""
     for seed in seeds[-SEEDS:]:
         tagset = tagset_of_seed(tables, seed.track, seed.artist)
@@ -59,13 +57,10 @@ def tag_likeness(tables: Tables, tags: Sums, tagset: int) -> float:
 
 
 @routine
-def tagsets_near(tables: Tables, tags: Sums, count: int) -> Array:
+def tagsets_near(tables: Tables, tags: Sums, count: int) -> Array[Scored]:
     """The tagsets that best fit the seeds' tags, among the leaders of their leading tags."""
-    leading, size = np.empty(LEADING_TAGS, ENTRY), 0
-    for place in range(tags.state.size):
-        size = offer(leading, size, tags.values[place], -place, tags.items[place])
-    best, found = np.empty(count, ENTRY), 0
-    for tag in leading[:size]:
+    best, found = empty(count, Scored), 0
+    for tag in leading_tags(tags, LEADING_TAGS):
         for ranked in tables.tag_tagsets[tag.item][:TAGSETS_PER_TAG]:
             if len(tables.tagset_tracks[ranked.item]):
                 likeness = tag_likeness(tables, tags, ranked.item)
@@ -81,11 +76,10 @@ def _add_company(tables: Tables, query: Query, track: int, artists: Sums, seen: 
     share = 1 / (2 + min(len(postings), SESSIONS_PER_TRACK))
     for at in range(len(postings) - 1, -1, -1):
         posting = postings[at]
-        visits = 1 if posting.owner == query.asked.user else visit(query, posting.owner)
+        visits = visit_another(query, posting.owner)
         if visits > SESSIONS_PER_OWNER:
             continue
-        start = max(0, posting.position - WINDOW)
-        for listen in tables.listens[posting.session][start : posting.position + WINDOW + 1]:
+        for listen in listens_around(tables, posting.session, posting.position, WINDOW, WINDOW)[0]:
             if listen.artist != NONE and not seen.places[listen.artist]:
                 add(seen, listen.artist, 1.0)
                 trust = AUTOPLAYED / CHOSEN if listen.autoplay else 1.0
@@ -98,7 +92,7 @@ def _add_company(tables: Tables, query: Query, track: int, artists: Sums, seen: 
 
 @routine
 def add_related_artists(
-    tables: Tables, query: Query, seeds: Array, artists: Sums, seen: Sums
+    tables: Tables, query: Query, seeds: Array[SeedRecord], artists: Sums, seen: Sums
 ) -> None:
     """Add the artists that listeners play around the seeds and their artists' hits."""
     seeds = seeds[-SEEDS:]

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from scoring.request.query import ARTIST_SHIFT, AUTOPLAY, SKIPPED, STAND_IN, Query, open_query
+from scoring.request.opening import ARTIST_SHIFT, AUTOPLAY, SKIPPED, STAND_IN, open_query
+from scoring.request.query import Query
 from scoring.settings import EngineSettings
 from scoring.sums import Sums
 from state.facts.names import fold, track_id_of
-from state.runtime.rows import free
-from state.runtime.table import Table
+from state.kernel import KernelArrays
 from state.state import State
 from state.tables import NONE
 from topics import limits
@@ -25,7 +25,7 @@ HITS_FOR_ARTIST = 3
 _MOST_NAMESAKES = 1000
 _GROWING_KINDS = {"tracks", "artists", "sessions", "users"}
 _track_id, _skipped, _autoplay = map(attrgetter, ("track_id", "skipped", "autoplay"))
-_NO_SEEDS = np.zeros(0, np.int64)
+_NO_SEEDS: np.ndarray = np.zeros(0, np.int64)
 
 
 class Context:
@@ -36,12 +36,11 @@ class Context:
         self.query = Query()
         self.query.extend("places", 10 * limits.LIST_LENGTH)  # a radio queue is cut from more
         self._sums: dict[tuple[str, str], Sums] = {}
-        weakref.finalize(self, free, self.query.seeds).atexit = False
         self._sizes: list[int] = []
-        self._growing: weakref.WeakSet[Table] = weakref.WeakSet()
+        self._growing: weakref.WeakSet[KernelArrays] = weakref.WeakSet()
         self.keep_up(self.query)
 
-    def keep_up(self, table: Table) -> None:
+    def keep_up(self, table: KernelArrays) -> None:
         """Keep a table's columns per track, artist, session and user as long as the state's."""
         self._growing.add(table)
         self._sizes = []
@@ -131,7 +130,7 @@ class Context:
         if seed.skipped:
             return []
         if seed.track_id is None and not seed.title and artist != NONE:
-            hits = self.state.catalogue.tracks_of(artist)[:HITS_FOR_ARTIST]
+            hits = self.tables.hits[artist]["item"][:HITS_FOR_ARTIST].tolist()
             return [track | flags | STAND_IN for track in reversed(hits)]
         key = (seed.artist, seed.title) if seed.track_id is None else str(seed.track_id)
         track = NONE - 1 - unknown.setdefault(key, len(unknown))
@@ -139,7 +138,7 @@ class Context:
 
     def _best_known(self, namesakes: Sequence[int]) -> int:
         """The most heard. What a listener's token made up does not stand for another track."""
-        about, made_up = self.tables.tracks, self.state.catalogue.from_listeners
+        about, made_up = self.tables.tracks, self.state.catalogue.named.from_listeners
 
         def standing(track: int) -> tuple[Any, ...]:
             reach, trusted = about["reach"][track], track not in made_up
@@ -154,7 +153,7 @@ class Context:
 
     def _artist_of(self, name: TrackName, field: str) -> int:
         if name.artist:
-            return self.state.catalogue.artist_ids.get(fold(name.artist), NONE)
+            return self.state.catalogue.artists.ids.get(fold(name.artist), NONE)
         if name.track_id is None:
             raise InvalidRequest(f"each item of {field} needs a track_id or an artist")
         return NONE
@@ -175,7 +174,7 @@ class Context:
             tracks += self.tracks_named(name)
         self._ban(tracks)
         if request.region:
-            region, sets = fold(request.region), self.state.catalogue.region_sets
+            region, sets = fold(request.region), self.state.catalogue.declarations.region_sets
             query.extend("regions", len(sets))
             query.regions_allowed[:] = [region in regions for regions in sets]
             query.asked["regional"] = True

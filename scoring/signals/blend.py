@@ -7,13 +7,12 @@ import numpy as np
 from msgspec.structs import asdict
 
 from scoring.model import Model
+from scoring.request.answer import propose_sums
 from scoring.request.context import Context
-from scoring.request.query import propose_sums
-from scoring.signals.adding import add_at
+from scoring.signals.fast_sums import add_at
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, clear, value_of
-from state.kernel import kernel
-from state.runtime.rows import Array
+from state.kernel import Array, kernel
 from topics.errors import InvalidRequest
 from topics.requests import Request
 
@@ -50,7 +49,7 @@ def _move_into(scores: Sums, totals: Sums) -> None:
 
 
 @kernel
-def _take(scores: Sums, tracks: Array, taken: Array) -> None:
+def _take(scores: Sums, tracks: Array[int], taken: np.ndarray) -> None:
     for place in range(len(tracks)):
         taken[place] = value_of(scores, tracks[place])
     clear(scores)

@@ -2,18 +2,15 @@
 
 import math
 
-import numpy as np
-
 from scoring.request.context import Context
 from scoring.request.query import Query
-from scoring.signals.adding import load, sum_pairs
 from scoring.signals.blend import Blend
+from scoring.signals.fast_sums import sum_pairs
 from scoring.signals.greatest_hits import Sagh
 from scoring.signals.shared import seed_tracks
 from scoring.signals.signal import Signal
 from scoring.sums import Sums
-from state.kernel import kernel
-from state.runtime.intrinsics import prefetch
+from state.kernel import empty, f8, kernel, prefetch_all, prefetch_head
 from state.tables import Tables
 from topics.requests import Request
 
@@ -22,10 +19,10 @@ from topics.requests import Request
 def _add_cooccurring(tables: Tables, query: Query, plays: int, spare: Sums, tracks: Sums) -> None:
     seeds = seed_tracks(query, plays, tracks)
     for seed in seeds:
-        prefetch(tables.track_pairs.heads, seed)
+        prefetch_head(tables.track_pairs, seed)
     for seed in seeds:
-        load(tables.track_pairs[seed])
-    weights = np.empty(len(seeds))
+        prefetch_all(tables.track_pairs[seed])
+    weights = empty(len(seeds), f8)
     for at, seed in enumerate(seeds):
         total, row = 0, tables.track_pairs[seed]
         for place in range(len(row)):

@@ -3,11 +3,9 @@
 import heapq
 import math
 
-import numpy as np
-
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, add
-from state.kernel import kernel
+from state.kernel import empty, i4, kernel
 from state.tables import Tables
 from topics.requests import Request
 
@@ -15,7 +13,7 @@ from topics.requests import Request
 @kernel
 def _add_favorites(tables: Tables, user: int, plays: int, weight: float, tracks: Sums) -> None:
     tallies = tables.user_tracks[user]
-    favorites, size = np.empty(len(tallies) + 1, np.int32), 0
+    favorites, size = empty(len(tallies) + 1, i4), 0
     for tally in tallies:
         favorites[size] = tally.key - 1
         size += tally.plays >= plays

@@ -3,7 +3,7 @@
 import math
 
 from scoring.request.query import Query
-from scoring.signals.adding import sum_pairs
+from scoring.signals.fast_sums import sum_pairs
 from scoring.signals.shared import (
     add_hits,
     add_seed_artists,

@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
-
-from scoring.heap import ENTRY, bracket, offer
+from scoring.heap import Scored, bracket, offer
 from scoring.request.context import Context
 from scoring.request.query import Query
-from scoring.signals.adding import count_at, load, settle
+from scoring.signals.fast_sums import count_at, settle
 from scoring.signals.shared import (
     earlier_sessions,
     seed_tracks,
@@ -16,20 +14,20 @@ from scoring.signals.shared import (
 )
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, add, clear
-from state.kernel import kernel, routine
-from state.runtime.intrinsics import int64, prefetch
-from state.runtime.rows import Array
+from state.kernel import Array, empty, int64, kernel, prefetch, prefetch_all, prefetch_head, routine
 from state.tables import Tables
 from topics.requests import Request
 
 
 @routine
-def _add_similarities(tables: Tables, tracks: Array, size: int, depth: int, sessions: Sums) -> None:
+def _add_similarities(
+    tables: Tables, tracks: Array[int], size: int, depth: int, sessions: Sums
+) -> None:
     """shared / sqrt(size × size), over each track's newest sessions."""
     for track in tracks:
-        prefetch(tables.index.heads, track)
+        prefetch_head(tables.index, track)
     for track in tracks:
-        load(tables.index[track][-depth:])
+        prefetch_all(tables.index[track][-depth:])
     found, shared, items, about = 0, sessions.places, sessions.items, tables.sessions
     for track in tracks:
         for posting in tables.index[track][-depth:]:
@@ -48,7 +46,7 @@ def _silence(sessions: Sums, session: int) -> None:
 
 
 @routine
-def _take_nearest(tables: Tables, k: int, sessions: Sums, nearest: Array) -> int:
+def _take_nearest(tables: Tables, k: int, sessions: Sums, nearest: Array[Scored]) -> int:
     """Empty the sums, and keep the k most similar sessions. Of equals, the newer."""
     similarity, items = sessions.values[: sessions.state.size], sessions.items
     low, high = bracket(similarity, k)
@@ -66,14 +64,14 @@ def _take_nearest(tables: Tables, k: int, sessions: Sums, nearest: Array) -> int
 
 
 @routine
-def _count_votes(tables: Tables, nearest: Array, tracks: Sums) -> None:
+def _count_votes(tables: Tables, nearest: Array[Scored], tracks: Sums) -> None:
     """Votes are whole numbers, as large as 32 bits allow."""
     total = 0.0
     for neighbour in nearest:
-        prefetch(tables.listens.heads, neighbour.item)
+        prefetch_head(tables.listens, neighbour.item)
         total += neighbour.score
     for neighbour in nearest:
-        load(tables.listens[neighbour.item])
+        prefetch_all(tables.listens[neighbour.item])
     size, votes, items, unit = 0, tracks.places, tracks.items, total / 2**29
     for neighbour in nearest:
         vote = max(1, int(neighbour.score / unit + 0.5))
@@ -96,7 +94,7 @@ def _add_knn(
     """The votes of the neighbours of `h` or, given a number of `earlier` sessions, of theirs."""
     history = earlier_sessions(tables, query, earlier)
     turns = len(history) if earlier else 1
-    nearest, size = np.empty(turns * min(k, tables.count.sessions) + 1, ENTRY), 0
+    nearest, size = empty(turns * min(k, tables.count.sessions) + 1, Scored), 0
     for turn in range(turns):
         if earlier:
             for listen in tables.listens[history[turn]][-plays:]:

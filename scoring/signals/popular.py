@@ -1,7 +1,8 @@
 """The most popular tracks."""
 
 from scoring.model import Model
-from scoring.request.query import Query, propose
+from scoring.request.answer import propose
+from scoring.request.query import Query
 from state.kernel import kernel
 from state.tables import Tables
 from topics.requests import Request

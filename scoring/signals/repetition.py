@@ -6,31 +6,35 @@ import numpy as np
 
 from scoring.request.context import Context
 from scoring.request.query import Query
-from scoring.signals.adding import AHEAD
+from scoring.signals.fast_sums import AHEAD
 from scoring.signals.shared import add_seed_artists, seed_tracks, unknown_seeds
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, add, clear
 from state.derived.tallies import is_play
-from state.kernel import kernel, routine
-from state.runtime.intrinsics import int64, prefetch
-from state.runtime.rows import Array, Record
-from state.runtime.table import record
+from state.kernel import Array, Record, empty, f8, i8, int64, kernel, prefetch, routine
 from state.tables import DAY, LISTEN, NONE, Tables
 from topics.requests import Request
 
-# The weights of the three candidate sets, and then the other settings.
-_RULE = record(
-    popular="f8",
-    same_time="f8",
-    same_artist="f8",
-    popular_share="f8",
-    seconds="f8",
-    half_life="f8",  # 0 for the ratio of times
-    only_in_mode="?",
-    session_plays="i8",
-    history_plays="i8",
-)
-_HEARD = record(last="i8", same_time="?")
+
+class _Rule(Record):
+    """The weights of the three candidate sets, and then the other settings."""
+
+    popular: f8
+    same_time: f8
+    same_artist: f8
+    popular_share: f8
+    seconds: f8
+    half_life: f8  # 0 for the ratio of times
+    only_in_mode: bool
+    session_plays: i8
+    history_plays: i8
+
+
+class _Heard(Record):
+    last: i8
+    same_time: bool
+
+
 _REASONS = {
     "R1": "a popular track that you have played before",
     "R2": "you have played it at this time of day",
@@ -40,11 +44,11 @@ _REASONS = {
 
 
 @routine
-def _count_earlier_plays(tables: Tables, query: Query, rule: Record, tracks: Sums) -> Array:
+def _count_earlier_plays(tables: Tables, query: Query, rule: _Rule, tracks: Sums) -> Array[_Heard]:
     """Count each track's plays in `lth`, newest first, and return when they were."""
     asked = query.asked
     timeline, reports = tables.timeline[asked.user], tables.reports[asked.user]
-    heard, counted = np.empty(min(len(timeline), rule.history_plays), _HEARD), 0
+    heard, counted = empty(min(len(timeline), rule.history_plays), _Heard), 0
     # The current session is the one of the last listen, so it has the first label met.
     current, label = 0 if asked.session == NONE else len(tables.listens[asked.session]), NONE
     for place in range(len(timeline) - 1, -1, -1):
@@ -71,7 +75,7 @@ def _count_earlier_plays(tables: Tables, query: Query, rule: Record, tracks: Sum
 
 @kernel
 def _add_repeats(
-    tables: Tables, query: Query, rules: Array, artists: Sums, seen: Sums, tracks: Sums
+    tables: Tables, query: Query, rules: Array[_Rule], artists: Sums, seen: Sums, tracks: Sums
 ) -> None:
     rule = rules[0]
     if query.asked.user == NONE:
@@ -118,7 +122,7 @@ class Repetition(Signal):
         half_life = mine.half_life_days * DAY if mine.decay == "exponential" else 0
         rule = *weights, mine.popular_share, mine.hours * 3600, half_life, mine.only_in_mode
         limits = self.bounds.session_plays, self.bounds.history_plays
-        self._rules = np.array([(*rule, *limits)], _RULE)
+        self._rules = np.array([(*rule, *limits)], _Rule)
 
     def score(self, request: Request, tracks: Sums) -> None:
         space = self.context.sums("artists"), self.context.sums("tracks", "seen")

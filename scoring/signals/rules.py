@@ -1,30 +1,29 @@
 """Rules from what the sessions hold, computed from the index at each request."""
 
 from scoring.request.query import Query
-from scoring.signals.adding import AHEAD, add_at
+from scoring.request.walks import listens_around, prefetch_around
+from scoring.signals.fast_sums import AHEAD, add_at
 from scoring.signals.shared import seed_tracks
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, add, clear, value_of
-from state.kernel import kernel, routine
-from state.runtime.intrinsics import int64, prefetch
-from state.runtime.rows import Array
+from state.kernel import Array, int64, kernel, prefetch_head, routine
+from state.records import Posting
 from state.tables import Tables
 from topics.requests import Request
 
 
 @routine
-def _load_ahead(tables: Tables, postings: Array, at: int) -> None:
+def _load_ahead(tables: Tables, postings: Array[Posting], at: int) -> None:
     last = len(postings) - 1
-    prefetch(tables.listens.heads, postings[min(at + 2 * AHEAD, last)].session)
+    prefetch_head(tables.listens, postings[min(at + 2 * AHEAD, last)].session)
     coming = postings[min(at + AHEAD, last)]
-    prefetch(tables.listens[coming.session], coming.position)
-    prefetch(tables.listens[coming.session], coming.position + 5)
+    prefetch_around(tables, coming.session, coming.position, 0, 6)
 
 
 @routine
 def _holding(
     tables: Tables, first: int, second: int, ordered: bool, depth: int, sessions: Sums
-) -> Array:
+) -> Array[Posting]:
     """The postings of the sessions that hold an antecedent, placed where it is first complete."""
     postings = tables.index[second][-depth:].copy()
     if first == second:
@@ -49,7 +48,7 @@ def _holding(
 @routine
 def _add_confidences(
     tables: Tables,
-    postings: Array,
+    postings: Array[Posting],
     first: int,
     second: int,
     ordered: bool,
@@ -60,9 +59,8 @@ def _add_confidences(
     window, size, marks = tables.rules.pair_window, tracks.state.size, seen.places
     for at in range(len(postings)):
         _load_ahead(tables, postings, at)
-        place = int64(postings[at].position)
-        start = place + 1 if ordered else max(0, place - window)
-        near = tables.listens[postings[at].session][start : place + window + 1]
+        posting, before = postings[at], -1 if ordered else window
+        near, _ = listens_around(tables, posting.session, posting.position, before, window)
         marks[first] = marks[second] = 1
         for listen in near:
             size = add_at(tracks, size, listen.track, (1 - marks[listen.track]) / len(postings))
@@ -112,8 +110,9 @@ def _add_followers(tables: Tables, query: Query, depth: int, tracks: Sums) -> No
         listens = tables.listens[postings[at].session]
         for place in range(postings[at].position, len(listens)):
             if listens[place].track == last:
-                for steps in range(1, min(window + 1, len(listens) - place)):
-                    size = add_at(tracks, size, listens[place + steps].track, 1 / (steps * steps))
+                following, _ = listens_around(tables, postings[at].session, place, -1, window)
+                for steps, listen in enumerate(following, 1):
+                    size = add_at(tracks, size, listen.track, 1 / (steps * steps))
     tracks.state.size = size
 
 

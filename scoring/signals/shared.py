@@ -1,19 +1,16 @@
 """What signals read of a request, its user and its artists."""
 
-import numpy as np
-
-from scoring.heap import ENTRY, best_first, bracket, offer
+from scoring.heap import Scored
 from scoring.request.query import Query
-from scoring.signals.adding import add_at, load
+from scoring.request.top import best_artists
+from scoring.signals.fast_sums import add_at
 from scoring.sums import Sums, add, clear
-from state.kernel import routine
-from state.runtime.intrinsics import prefetch
-from state.runtime.rows import Array
+from state.kernel import Array, empty, i4, prefetch, prefetch_all, routine
 from state.tables import NONE, Tables
 
 
 @routine
-def seed_tracks(query: Query, plays: int, seen: Sums) -> Array:
+def seed_tracks(query: Query, plays: int, seen: Sums) -> Array[int]:
     """The different tracks of the last plays of `h`, but for those that the catalogue lacks."""
     for seed in query.seeds[0][-plays:]:
         if seed.track >= 0:
@@ -35,8 +32,8 @@ def unknown_seeds(query: Query, plays: int) -> int:
 
 
 @routine
-def take_items(sums: Sums) -> Array:
-    items = np.empty(sums.state.size, np.int32)
+def take_items(sums: Sums) -> Array[int]:
+    items = empty(sums.state.size, i4)
     for place in range(len(items)):
         items[place] = sums.items[place]
     clear(sums)
@@ -52,11 +49,11 @@ def add_seed_artists(query: Query, plays: int, artists: Sums) -> None:
 
 
 @routine
-def earlier_sessions(tables: Tables, query: Query, count: int) -> Array:
+def earlier_sessions(tables: Tables, query: Query, count: int) -> Array[int]:
     """The newest sessions of `lth`, newest first."""
     asked = query.asked
     total = 0 if asked.user == NONE else len(tables.user_sessions[asked.user])
-    sessions, size = np.empty(min(count, total), np.int32), 0
+    sessions, size = empty(min(count, total), i4), 0
     while total and size < count:
         total -= 1
         sessions[size] = tables.user_sessions[asked.user][total].session
@@ -65,28 +62,20 @@ def earlier_sessions(tables: Tables, query: Query, count: int) -> Array:
 
 
 @routine
-def take_best_artists(tables: Tables, artists: Sums, count: int, by_sessions: bool) -> Array:
-    """Empty the sums, and return the largest few; with `by_sessions`, of sum × sessions."""
-    scores = np.empty(artists.state.size)
-    for place in range(len(scores)):
-        sessions = tables.artists[artists.items[place]].sessions
-        scores[place] = artists.values[place] * (sessions if by_sessions else 1)
-    best, size, low = np.empty(min(count, len(scores)), ENTRY), 0, bracket(scores, count)[0]
-    for place in range(len(scores)):
-        if scores[place] >= low and scores[place] > 0:
-            tiebreak = tables.artists[artists.items[place]].tiebreak
-            size = offer(best, size, scores[place], tiebreak, place)
-    for entry in best_first(best, size):
-        entry.score, entry.item = artists.values[entry.item], artists.items[entry.item]
+def take_best_artists(
+    tables: Tables, artists: Sums, count: int, by_sessions: bool
+) -> Array[Scored]:
+    """`best_artists`, which also empties the sums."""
+    best = best_artists(tables, artists, count, by_sessions)
     clear(artists)
-    return best[:size]
+    return best
 
 
 @routine
-def add_hits(tables: Tables, artists: Array, depth: int, tracks: Sums) -> None:
+def add_hits(tables: Tables, artists: Array[Scored], depth: int, tracks: Sums) -> None:
     """Add an artist's score × count(t), for each one's most heard tracks."""
     for artist in artists:
-        load(tables.hits[artist.item][:depth])
+        prefetch_all(tables.hits[artist.item][:depth])
     for artist in artists:
         for hit in tables.hits[artist.item][:depth]:
             prefetch(tables.tracks, hit.item)

@@ -3,8 +3,8 @@
 from abc import abstractmethod
 
 from scoring.model import Model
+from scoring.request.answer import propose_sums
 from scoring.request.context import Context
-from scoring.request.query import propose_sums
 from scoring.sums import Sums
 from topics.requests import Request
 

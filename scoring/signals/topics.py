@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
-
-from scoring.heap import ENTRY, offer
 from scoring.modes.related import tag_rarity, tagset_of_seed
 from scoring.request.query import Query
-from scoring.signals.adding import add_at
+from scoring.request.top import leading_tags
+from scoring.signals.fast_sums import add_at
 from scoring.signals.shared import earlier_sessions
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, add, clear, value_of
@@ -53,10 +51,7 @@ def _add_profile(
 
 @routine
 def _add_candidates(tables: Tables, profile: Sums, tags: int, depth: int, tagsets: Sums) -> None:
-    leading, size = np.empty(min(tags, profile.state.size), ENTRY), 0
-    for place in range(profile.state.size):
-        size = offer(leading, size, profile.values[place], -place, profile.items[place])
-    for tag in leading:
+    for tag in leading_tags(profile, tags):
         for ranked in tables.tag_tagsets[tag.item][:depth]:
             add(tagsets, ranked.item, 1.0)
 

@@ -1,18 +1,14 @@
 """What a session adds to the community's tables, and takes back."""
 
-import numpy as np
-
 from state.derived.ordered import post
 from state.derived.pairs import compact, count_pairs, link_repeats
 from state.derived.tallies import tally_artist
-from state.kernel import kernel, routine
-from state.runtime.intrinsics import prefetch
-from state.runtime.rows import Array, edit, resize
+from state.kernel import Array, edit, empty, i4, kernel, prefetch, prefetch_head, resize, routine
 from state.tables import NONE, Tables
 
 
 @routine
-def _recount(histogram: Array, before: int, sign: int, most: int) -> int:
+def _recount(histogram: Array[int], before: int, sign: int, most: int) -> int:
     """Move one item to its new number of sessions, and return the largest such number."""
     after = before + sign
     if before:
@@ -49,13 +45,13 @@ def _count_artist(tables: Tables, artist: int, sign: int) -> None:
 def count_listens(tables: Tables, session: int, start: int, stop: int, sign: int) -> None:
     """Add listens `start:stop` of a session to the tables, or retract them. They are its last."""
     listens, owner = edit(tables.listens, session), tables.sessions[session].owner
-    tracks, artists = np.empty(stop, np.int32), np.empty(stop, np.int32)
+    tracks, artists = empty(stop, i4), empty(stop, i4)
     for place in range(stop):
         tracks[place], artists[place] = listens[place].track, listens[place].artist
     # Two rounds of loading ahead: the heads of the rows, and then their ends.
     for track in tracks[start:]:
-        prefetch(tables.index.heads, track)
-        prefetch(tables.track_pairs.heads, track)
+        prefetch_head(tables.index, track)
+        prefetch_head(tables.track_pairs, track)
         prefetch(tables.tracks, track)
     same_track = link_repeats(tracks, tables.track_marks)
     same_artist = link_repeats(artists, tables.artist_marks)
@@ -80,7 +76,7 @@ def count_listens(tables: Tables, session: int, start: int, stop: int, sign: int
 
 
 @kernel
-def count_sessions(tables: Tables, sessions: Array) -> None:
+def count_sessions(tables: Tables, sessions: Array[int]) -> None:
     """Bring the tables up to date with the sessions that `ingest.change` returned."""
     for key in sessions:
         session = key & 0x7FFFFFFF

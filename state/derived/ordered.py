@@ -1,12 +1,14 @@
 """Rows that are kept in order: lists of sessions, and rankings."""
 
-from state.kernel import routine
-from state.runtime.rows import Array, RowsField, edit, splice
+from state.kernel import Array, Rows, edit, routine, splice
+from state.records import Posting, Ranked, SessionRecord
 from state.tables import Tables
 
 
 @routine
-def _place_of_session(postings: Array, sessions: Array, session: int) -> int:
+def _place_of_session(
+    postings: Array[Posting], sessions: Array[SessionRecord], session: int
+) -> int:
     start, tiebreak = sessions[session].start, sessions[session].tiebreak
     low, high = 0, len(postings)
     middle = high - 1  # most sessions are the newest
@@ -23,7 +25,7 @@ def _place_of_session(postings: Array, sessions: Array, session: int) -> int:
 
 
 @routine
-def post(tables: Tables, rows: RowsField, index: int, session: int, at: int, sign: int) -> None:
+def post(tables: Tables, rows: Rows[Posting], index: int, session: int, at: int, sign: int) -> None:
     """Add a session to a row of postings or, with a negative sign, remove it."""
     place = _place_of_session(rows[index], tables.sessions, session)
     if sign < 0:
@@ -35,7 +37,7 @@ def post(tables: Tables, rows: RowsField, index: int, session: int, at: int, sig
 
 
 @routine
-def _place_in_ranking(ranking: Array, rank: int, tiebreak: int) -> int:
+def _place_in_ranking(ranking: Array[Ranked], rank: int, tiebreak: int) -> int:
     low, high = 0, len(ranking)
     while low < high:
         middle = (low + high) // 2
@@ -48,7 +50,7 @@ def _place_in_ranking(ranking: Array, rank: int, tiebreak: int) -> int:
 
 
 @routine
-def enlist(rows: RowsField, index: int, item: int, rank: int, tiebreak: int, sign: int) -> None:
+def enlist(rows: Rows[Ranked], index: int, item: int, rank: int, tiebreak: int, sign: int) -> None:
     """Add an item to a ranking or, with a negative sign, remove it."""
     place = _place_in_ranking(rows[index], rank, tiebreak)
     if sign < 0:
@@ -59,7 +61,7 @@ def enlist(rows: RowsField, index: int, item: int, rank: int, tiebreak: int, sig
 
 
 @routine
-def rerank(rows: RowsField, index: int, tiebreak: int, old: int, new: int) -> None:
+def rerank(rows: Rows[Ranked], index: int, tiebreak: int, old: int, new: int) -> None:
     ranking = edit(rows, index)
     source = _place_in_ranking(ranking, old, tiebreak)
     target = _place_in_ranking(ranking, new, tiebreak) - (new < old)

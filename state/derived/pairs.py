@@ -4,15 +4,13 @@ A row is a log of signed changes, so an update is an append, and a full row is s
 An item may stand in a row many times, in any order: read the whole row, and add exactly.
 """
 
-import numpy as np
-
-from state.kernel import routine
-from state.runtime.rows import Array, RowsField, edit, reserve
+from state.kernel import Array, Rows, edit, empty, grow, i4, is_full, reserve, routine, truncate
+from state.records import Pair
 from state.tables import NONE
 
 
 @routine
-def compact(rows: RowsField, item: int, sums: Array) -> None:
+def compact(rows: Rows[Pair], item: int, sums: Array[int]) -> None:
     """Leave each partner once, and none whose count is 0. `sums` is zero before and after."""
     row = edit(rows, item)
     for pair in row:
@@ -23,30 +21,23 @@ def compact(rows: RowsField, item: int, sums: Array) -> None:
         row[size].item, row[size].count = partner, sums[partner]
         size += sums[partner] != 0
         sums[partner] = 0
-    rows.heads[item].size = size
+    truncate(rows, item, size)
 
 
 @routine
-def _make_room(rows: RowsField, item: int, sums: Array) -> None:
-    compact(rows, item, sums)
-    head = rows.heads[item]
-    reserve(head, rows.itemsize, head.size + head.size // 6 + 8)
-
-
-@routine
-def _add(rows: RowsField, item: int, partner: int, change: int, sums: Array) -> None:
-    head = rows.heads[item]
-    if head.size >= head.capacity:
-        _make_room(rows, item, sums)
-    head.size += 1
-    pair = rows[item][head.size - 1]
+def _add(rows: Rows[Pair], item: int, partner: int, change: int, sums: Array[int]) -> None:
+    if is_full(rows, item):
+        compact(rows, item, sums)
+        reserve(rows, item, len(rows[item]) // 6 + 8)
+    row = grow(rows, item)
+    pair = row[len(row) - 1]
     pair.item, pair.count = partner, change
 
 
 @routine
-def link_repeats(items: Array, marks: Array) -> Array:
+def link_repeats(items: Array[int], marks: Array[int]) -> Array[int]:
     """For each place, the previous place of the same item, or NONE."""
-    previous = np.empty(len(items), np.int32)
+    previous = empty(len(items), i4)
     for place in range(len(items)):
         previous[place] = NONE
         if items[place] != NONE:
@@ -60,14 +51,14 @@ def link_repeats(items: Array, marks: Array) -> Array:
 
 @routine
 def count_pairs(
-    rows: RowsField,
-    items: Array,
-    previous: Array,
+    rows: Rows[Pair],
+    items: Array[int],
+    previous: Array[int],
     start: int,
     window: int,
     sign: int,
-    marks: Array,
-    sums: Array,
+    marks: Array[int],
+    sums: Array[int],
 ) -> None:
     """Add, or retract, the pairs that first come within the window at `start` or later."""
     for place in range(start, len(items)):

@@ -5,28 +5,19 @@ stored in parts, cut where the hash of a listen's time says so. Such cuts stay p
 play arrives, so it disturbs one part only.
 """
 
-import numpy as np
-
 from state.derived.counting import count_listens
 from state.derived.ordered import post
-from state.kernel import routine
-from state.runtime.intrinsics import int64, mix
-from state.runtime.rows import Array, RowsField, resize, splice
-from state.tables import DAY, LISTED, NONE, SPAN, Tables
+from state.hashing import mix
+from state.kernel import Array, empty, i8, int64, push, resize, routine, splice
+from state.records import ArrivedPlay, Span, TimelineEntry
+from state.tables import DAY, LISTED, NONE, Tables
 
 FOREVER = 1 << 40
 _PARTS_IN_LONGEST = 32
 
 
 @routine
-def push(rows: RowsField, value: int) -> None:
-    """Append to the only row of a field."""
-    size = len(rows[0])
-    resize(rows, 0, size + 1)[size] = value
-
-
-@routine
-def first_at(timeline: Array, time: int) -> int:
+def first_at(timeline: Array[TimelineEntry] | Array[ArrivedPlay], time: int) -> int:
     """The first place in a timeline at this time or later."""
     low, high = 0, len(timeline)
     middle = max(0, high - 16)  # most times are recent
@@ -40,7 +31,7 @@ def first_at(timeline: Array, time: int) -> int:
 
 
 @routine
-def first_span_after(spans: Array, label: int, time: int) -> int:
+def first_span_after(spans: Array[Span], label: int, time: int) -> int:
     """The place after the last session of this label that starts by this time."""
     low, high = 0, len(spans)
     while low < high:
@@ -61,7 +52,7 @@ def _may_cut(tables: Tables, before: int, time: int) -> bool:
 
 @routine
 def _disturbed(
-    tables: Tables, spans: Array, label: int, gap: int, low: int, high: int
+    tables: Tables, spans: Array[Span], label: int, gap: int, low: int, high: int
 ) -> tuple[int, int, int, int]:
     """The spans, and the times, that changes from `low` to `high` can affect.
 
@@ -90,9 +81,11 @@ def _disturbed(
 
 
 @routine
-def _part_starts(tables: Tables, timeline: Array, places: Array, gap: int) -> Array:
+def _part_starts(
+    tables: Tables, timeline: Array[TimelineEntry], places: Array[int], gap: int
+) -> Array[int]:
     """Where in `places` each session or part starts, and then their end."""
-    starts = np.empty(len(places) + 1, np.int64)
+    starts = empty(len(places) + 1, i8)
     count = run = 0
     while run < len(places):
         stop = run + 1
@@ -129,6 +122,8 @@ def _open(tables: Tables, user: int, start: int, tiebreak: int) -> int:
         resize(tables.free_sessions, 0, len(free) - 1)
     else:
         session = tables.count.sessions
+        if session == tables.room.sessions:
+            raise IndexError("no room was reserved for another session")
         tables.count.sessions += 1
     about = tables.sessions[session]
     about.owner, about.start, about.tiebreak, about.continues = user, start, tiebreak, False
@@ -138,7 +133,7 @@ def _open(tables: Tables, user: int, start: int, tiebreak: int) -> int:
 
 
 @routine
-def _rewrite(tables: Tables, session: int, user: int, places: Array) -> None:
+def _rewrite(tables: Tables, session: int, user: int, places: Array[int]) -> None:
     """Make these places of the timeline the session's listens, retracting what differs."""
     timeline, artists = tables.timeline[user], tables.timeline_artists[user]
     listens, kept = tables.listens[session], 0
@@ -175,7 +170,7 @@ def _drop(tables: Tables, session: int) -> None:
 @routine
 def _listens_between(
     tables: Tables, user: int, label: int, low: int, high: int, inside: int
-) -> Array:
+) -> Array[int]:
     timeline, reports = tables.timeline[user], tables.reports[user]
     first, stop = first_at(timeline, low), first_at(timeline, high + 1)
     if label < 0:  # all playlists are at time 0, but the entries of each lie together
@@ -184,7 +179,7 @@ def _listens_between(
             first -= 1
         while stop < len(reports) and reports[stop].label == label:
             stop += 1
-    places, count = np.empty(stop - first, np.int64), 0
+    places, count = empty(stop - first, i8), 0
     for place in range(first, stop):
         if tables.timeline_artists[user][place] != NONE and reports[place].label == label:
             places[count] = place
@@ -203,7 +198,7 @@ def regroup(tables: Tables, user: int, label: int, low: int, high: int, inside: 
     left, right, low, high = _disturbed(tables, old, label, gap, low, high)
     places = _listens_between(tables, user, label, low, high, inside)
     starts = _part_starts(tables, timeline, places, gap)
-    new = np.empty(len(starts) - 1, SPAN)
+    new = empty(len(starts) - 1, Span)
     before = -2 * FOREVER
     if left > 0 and old[left - 1].label == label:
         before = old[left - 1].end

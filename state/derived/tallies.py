@@ -1,26 +1,10 @@
 """Each user's long-term statistics: hash tables of their tracks and their artists."""
 
-import numpy as np
-
 from state.derived.ordered import rerank
-from state.kernel import routine
-from state.runtime.rows import Array, Record, RowsField, edit, resize
-from state.tables import AUTOPLAYED, CHOSEN, LISTEN, NONE, SKIP, TALLY, UNTIMED, Tables
-
-
-@routine
-def home_of(tallies: Array, item: int) -> int:
-    """Where the search for an item begins."""
-    return (item * 0x2545F4914F6CDD1D >> 32) & (len(tallies) - 1)
-
-
-@routine
-def place_of(tallies: Array, item: int) -> int:
-    """The item's place, or else a free place, where every count is 0. Not for an empty row."""
-    place = home_of(tallies, item)
-    while tallies[place].key != 0 and tallies[place].key != item + 1:
-        place = (place + 1) & (len(tallies) - 1)
-    return place
+from state.hashing import slot_of
+from state.kernel import Array, Rows, edit, empty, resize, routine
+from state.records import Listen, Tally, TimelineEntry
+from state.tables import AUTOPLAYED, CHOSEN, LISTEN, NONE, SKIP, UNTIMED, Tables
 
 
 @routine
@@ -28,13 +12,13 @@ def has_played(tables: Tables, user: int, track: int) -> bool:
     """Whether a user, who may be NONE, has played, skipped or listed a track."""
     if user == NONE or not len(tables.user_tracks[user]):
         return False
-    tally = tables.user_tracks[user][place_of(tables.user_tracks[user], track)]
+    tally = slot_of(tables.user_tracks[user], track)
     return tally.plays > 0 or tally.skips > 0
 
 
 @routine
-def _enlarge(rows: RowsField, user: int) -> None:
-    old = np.empty(len(rows[user]), TALLY)
+def _enlarge(rows: Rows[Tally], user: int) -> None:
+    old = empty(len(rows[user]), Tally)
     for place in range(len(old)):
         old[place] = rows[user][place]
     tallies = resize(rows, user, max(8, 2 * len(old)))
@@ -42,19 +26,20 @@ def _enlarge(rows: RowsField, user: int) -> None:
         tally.key = tally.plays = tally.autoplays = tally.skips = tally.last = 0
     for tally in old:
         if tally.key:
-            tallies[place_of(tallies, tally.key - 1)] = tally
+            moved = slot_of(tallies, tally.key - 1)
+            moved.key, moved.last = tally.key, tally.last
+            moved.plays, moved.autoplays, moved.skips = tally.plays, tally.autoplays, tally.skips
 
 
 @routine
-def _tally_of(rows: RowsField, user: int, used: int, item: int) -> Record:
+def _tally_of(rows: Rows[Tally], user: int, used: int, item: int) -> Tally:
     if 4 * used >= 3 * len(rows[user]):
         _enlarge(rows, user)
-    tallies = edit(rows, user)
-    return tallies[place_of(tallies, item)]
+    return slot_of(edit(rows, user), item)
 
 
 @routine
-def _reach_of(tally: Record) -> int:
+def _reach_of(tally: Tally) -> int:
     return CHOSEN if tally.plays > tally.autoplays else AUTOPLAYED if tally.plays else 0
 
 
@@ -65,7 +50,7 @@ def is_play(counted_as: int) -> bool:
 
 
 @routine
-def _last_play(timeline: Array, track: int) -> int:
+def _last_play(timeline: Array[TimelineEntry], track: int) -> int:
     for place in range(len(timeline) - 1, -1, -1):
         if timeline[place].track == track and is_play(timeline[place].counted_as):
             return timeline[place].time
@@ -73,7 +58,9 @@ def _last_play(timeline: Array, track: int) -> int:
 
 
 @routine
-def tally_track(tables: Tables, user: int, entry: Record, counted_as: int, sign: int) -> None:
+def tally_track(
+    tables: Tables, user: int, entry: TimelineEntry, counted_as: int, sign: int
+) -> None:
     """Count one report, or retract it, in its user's statistics and its track's reach."""
     if counted_as != SKIP and not is_play(counted_as):
         return
@@ -103,7 +90,7 @@ def tally_track(tables: Tables, user: int, entry: Record, counted_as: int, sign:
 
 
 @routine
-def tally_artist(tables: Tables, user: int, listen: Record, sign: int) -> None:
+def tally_artist(tables: Tables, user: int, listen: Listen, sign: int) -> None:
     """Count one listen of a session, or retract it, among its user's artists."""
     owner = tables.users[user]
     tally = _tally_of(tables.user_artists, user, owner.artists, listen.artist)

@@ -3,14 +3,11 @@
 `revise` is the one routine behind new, late, corrected and deleted plays and a changed artist.
 """
 
-import numpy as np
-
 from state.derived.sessions import regroup
 from state.derived.tallies import tally_track
-from state.kernel import routine
-from state.runtime.intrinsics import int64, prefetch
-from state.runtime.rows import Array, Record, edit
-from state.runtime.table import record
+from state.hashing import slot_of, slots_for
+from state.kernel import Array, Record, edit, empty, i8, int64, prefetch, routine, u4, zeros
+from state.records import Report, TimelineEntry
 from state.tables import ECHO, LISTED, LISTEN, NONE, RESEND, SKIP, UNTIMED, Tables
 
 SAME_SOURCE_SECONDS = 5
@@ -20,7 +17,15 @@ DUPLICATE_SEARCH = 128
 BULK_REPORTS = 5
 # Before this time, in 2001, plays a second apart are row numbers too.
 ROW_NUMBERS_END = 1_000_000_000
-_STRETCH = record(label="i8", start="u4", end="u4", inside="i8")
+
+
+class _Stretch(Record):
+    """When one label's listens have changed, and the place of one of them."""
+
+    key: i8
+    start: u4
+    end: u4
+    inside: i8
 
 
 @routine
@@ -30,7 +35,7 @@ def artist_key(track: int, artist: int) -> int:
 
 
 @routine
-def _stamped_in_bulk(timeline: Array, place: int) -> bool:
+def _stamped_in_bulk(timeline: Array[TimelineEntry], place: int) -> bool:
     step = 1 if timeline[place].time < ROW_NUMBERS_END else 0
     together = 1
     for direction in (-1, 1):
@@ -45,7 +50,7 @@ def _stamped_in_bulk(timeline: Array, place: int) -> bool:
 
 
 @routine
-def _bulk_reach(timeline: Array, place: int, direction: int) -> int:
+def _bulk_reach(timeline: Array[TimelineEntry], place: int, direction: int) -> int:
     """The furthest listen that a change at this place can make, or unmake, one of a bulk."""
     reach, other, listens = place, place + direction, 1
     while 0 <= other < len(timeline) and listens < BULK_REPORTS:
@@ -59,7 +64,7 @@ def _bulk_reach(timeline: Array, place: int, direction: int) -> int:
 
 
 @routine
-def _classify(timeline: Array, reports: Array, place: int) -> int:
+def _classify(timeline: Array[TimelineEntry], reports: Array[Report], place: int) -> int:
     entry, source = timeline[place], reports[place].source
     if entry.nature != LISTEN and entry.nature != SKIP:
         return entry.nature
@@ -87,7 +92,9 @@ def _classify(timeline: Array, reports: Array, place: int) -> int:
 
 
 @routine
-def _count_report(tables: Tables, user: int, entry: Record, counted_as: int, sign: int) -> None:
+def _count_report(
+    tables: Tables, user: int, entry: TimelineEntry, counted_as: int, sign: int
+) -> None:
     tally_track(tables, user, entry, counted_as, sign)
     if counted_as == LISTEN or counted_as == SKIP or counted_as == UNTIMED:
         totals = tables.totals
@@ -98,26 +105,24 @@ def _count_report(tables: Tables, user: int, entry: Record, counted_as: int, sig
 
 
 @routine
-def _regroup_each_label(tables: Tables, user: int, changed: Array) -> None:
+def _regroup_each_label(tables: Tables, user: int, changed: Array[int]) -> None:
     timeline, reports = tables.timeline[user], tables.reports[user]
-    spans, labels = np.empty(len(changed), _STRETCH), 0
-    span_of_label = np.zeros(2 * len(changed), np.int32)  # a hash table of places plus one
-    span = NONE
+    slots, labels = zeros(slots_for(len(changed)), _Stretch), empty(len(changed), i8)
+    count = 0
     for place in changed:
-        label = reports[place].label
-        if span == NONE or spans[span].label != label:
-            slot = label % len(span_of_label)
-            while span_of_label[slot] and spans[span_of_label[slot] - 1].label != label:
-                slot = (slot + 1) % len(span_of_label)
-            if not span_of_label[slot]:
-                spans[labels].label, spans[labels].start = label, timeline[place].time
-                spans[labels].inside = place
-                labels += 1
-                span_of_label[slot] = labels
-            span = span_of_label[slot] - 1
-        spans[span].end = timeline[place].time
-    for stretch in spans[:labels]:
-        regroup(tables, user, stretch.label, stretch.start, stretch.end, stretch.inside)
+        stretch = slot_of(slots, reports[place].label)
+        if not stretch.key:
+            labels[count] = reports[place].label
+            stretch.key, stretch.start, stretch.inside = (
+                labels[count] + 1,
+                timeline[place].time,
+                place,
+            )
+            count += 1
+        stretch.end = timeline[place].time
+    for label in labels[:count]:
+        stretch = slot_of(slots, label)
+        regroup(tables, user, label, stretch.start, stretch.end, stretch.inside)
 
 
 @routine
@@ -128,7 +133,7 @@ def revise(tables: Tables, user: int, first: int, stop: int) -> None:
     timeline, reports = edit(tables.timeline, user), tables.reports[user]
     artists = edit(tables.timeline_artists, user)
     start, last = _bulk_reach(timeline, first, -1), _bulk_reach(timeline, stop - 1, 1)
-    changed, changes = np.empty(len(timeline) - start, np.int64), 0
+    changed, changes = empty(len(timeline) - start, i8), 0
     # Up to this place and time, a report may be a duplicate of one that has changed.
     echo_place, echo_time = NONE, NONE
     for place in range(start, len(timeline)):

@@ -1,11 +1,10 @@
-"""What a track is called, and where it may be offered, given all that is said of it."""
+"""What a track is called, given all that is said of it."""
 
 from typing import Any
 
 from state.facts.batch import Mention, mention_of
-from state.facts.names import fold
 from state.tables import FROM_LISTENER
-from topics.messages import EVERYWHERE, Track
+from topics.messages import Track
 
 # Artist, title, album and uri.
 Metadata = tuple[str | None, str | None, str | None, str | None]
@@ -34,12 +33,3 @@ def metadata_of(declaration: Track | None, sightings: list[tuple[int, Mention]])
     for it in reversed(sources):
         artist, title, album, uri = it[1] or artist, it[2] or title, it[3] or album, it[4] or uri
     return artist, title, album, uri
-
-
-def rights_of(*declarations: Track | None) -> tuple[bool, tuple[str, ...]]:
-    """Whether a track is offered, and its regions if it has a limit: each as first stated."""
-    given = [it for it in declarations if it]
-    available = next((it.available for it in given if it.available is not None), True)
-    regions = next((it.regions for it in given if it.regions is not None), [EVERYWHERE])
-    places = () if EVERYWHERE in regions else tuple(sorted(set(map(fold, regions))))
-    return available and bool(regions), places

@@ -26,7 +26,10 @@ def export(state: "State") -> Iterator[Batch]:
 def stamped_facts(state: "State", with_resends: bool) -> Iterator[tuple[Batch, np.ndarray]]:
     """Plays and playlists have their own stamps, which give their order. Other facts have 0."""
     catalogue, people = state.catalogue, state.people
-    facts: Batch = [*catalogue.declarations.values(), *catalogue.taggings.values()]
+    facts: Batch = [
+        *catalogue.declarations.tracks.values(),
+        *catalogue.declarations.taggings.values(),
+    ]
     for start in range(0, len(facts), _FACTS_IN_BATCH):
         yield _unstamped(facts[start : start + _FACTS_IN_BATCH])
     for user in list(people.follows):
@@ -70,10 +73,10 @@ def plays(
     state: "State", user: int, with_resends: bool, low: int = 0, high: int = limits.LATEST_TIME
 ) -> Iterator[tuple[Plays, np.ndarray]]:
     """A user's plays from one time to another, with their stamps, some whole seconds at a time."""
-    resends = state.tables.row("resends", user) if with_resends else None
+    resends = state.tables.resends[user] if with_resends else None
     while low <= high:
         places = reports.places_of_plays(state.tables, user, low, high, _PLAYS_IN_BATCH)
-        if not len(some := reports.read(state.tables, user, *places)):
+        if not len(some := np.asarray(reports.read(state.tables, user, *places))):
             return
         until = int(some["time"][-1]) + 1
         if resends is not None and len(resends):

@@ -8,10 +8,22 @@ from state.derived.timeline import revise
 from state.facts.batch import ABSENT
 from state.facts.resends import amend, drop_resends, find_repeats, keep_resend
 from state.facts.sightings import count_sighting
-from state.kernel import kernel, routine
-from state.runtime.intrinsics import int64, prefetch
-from state.runtime.rows import Array, Record, edit, resize, splice
-from state.tables import ARRIVED, LISTED, LISTEN, NONE, NOTHING, SKIP, Tables
+from state.kernel import (
+    Array,
+    edit,
+    empty,
+    i4,
+    i8,
+    int64,
+    kernel,
+    prefetch,
+    prefetch_head,
+    resize,
+    routine,
+    splice,
+)
+from state.records import ArrivedPlay, Report, TimelineEntry
+from state.tables import LISTED, LISTEN, NONE, NOTHING, SKIP, Tables
 
 SHORTEST_LISTEN_MS = 30_000
 # Players stop counting a little before a track's stated length.
@@ -19,14 +31,14 @@ FINISHED_WITHIN_MS = 1000
 
 
 @routine
-def is_skip(play: Record) -> bool:
+def is_skip(play: ArrivedPlay) -> bool:
     """Whether a play is marked as skipped, or stopped unfinished in under 30 seconds."""
     finished = 0 < play.duration_ms <= play.ms_played + FINISHED_WITHIN_MS
     return play.skipped == 1 or (0 <= play.ms_played < SHORTEST_LISTEN_MS and not finished)
 
 
 @routine
-def read_report(tables: Tables, user: int, place: int, play: Record) -> None:
+def read_report(tables: Tables, user: int, place: int, play: ArrivedPlay) -> None:
     entry, report = tables.timeline[user][place], tables.reports[user][place]
     play.time, play.skipped, play.autoplay = entry.time, entry.skipped, entry.autoplay
     play.label, play.stamp, play.mention = report.label, report.stamp, report.mention
@@ -35,7 +47,7 @@ def read_report(tables: Tables, user: int, place: int, play: Record) -> None:
 
 
 @routine
-def _write_report(tables: Tables, entry: Record, report: Record, play: Record) -> None:
+def _write_report(tables: Tables, entry: TimelineEntry, report: Report, play: ArrivedPlay) -> None:
     entry.time, entry.skipped, entry.autoplay = play.time, play.skipped, play.autoplay
     entry.track = tables.mentions[play.mention].track
     entry.nature = LISTED if play.label < 0 else SKIP if is_skip(play) else LISTEN
@@ -80,11 +92,11 @@ def place_after(tables: Tables, user: int, time: int, listed: bool, stamp: int) 
 
 
 @routine
-def _insert(tables: Tables, user: int, plays: Array) -> None:
+def _insert(tables: Tables, user: int, plays: Array[ArrivedPlay]) -> None:
     """Merge new reports, which are in order, with those stored."""
-    places = np.empty(len(plays), np.int64)
+    places = empty(len(plays), i8)
     for at, play in enumerate(plays):
-        prefetch(tables.sightings.heads, play.mention)
+        prefetch_head(tables.sightings, play.mention)
         places[at] = place_after(tables, user, play.time, play.label < 0, play.stamp)
     unmoved = places[-1]
     _splice_reports(tables, user, unmoved, unmoved, len(plays))
@@ -107,7 +119,7 @@ def _insert(tables: Tables, user: int, plays: Array) -> None:
 def _sweep(tables: Tables, user: int, first: int, stop: int) -> None:
     """Retract and remove the reports at `first:stop` whose nature is now NOTHING."""
     revise(tables, user, first, stop)
-    kept, gone = first, np.empty(1, ARRIVED)
+    kept, gone = first, empty(1, ArrivedPlay)
     for place in range(first, stop):
         if tables.timeline[user][place].nature == NOTHING:
             read_report(tables, user, place, gone[0])
@@ -121,13 +133,15 @@ def _sweep(tables: Tables, user: int, first: int, stop: int) -> None:
 
 
 @routine
-def _merge_repeats(tables: Tables, user: int, plays: Array, keeps_resends: bool) -> Array:
+def _merge_repeats(
+    tables: Tables, user: int, plays: Array[ArrivedPlay], keeps_resends: bool
+) -> Array[ArrivedPlay]:
     """Make one report of those with one time and track, and return the ones that are new.
 
     The first says what was played, and each later one may say how it ended.
     """
     firsts, places = find_repeats(tables, user, plays)
-    other, replaced_first, replaced_stop = np.empty(1, ARRIVED), len(tables.timeline[user]), 0
+    other, replaced_first, replaced_stop = empty(1, ArrivedPlay), len(tables.timeline[user]), 0
     for at in range(len(plays)):
         other[0] = plays[at]
         if firsts[at] == at:
@@ -159,8 +173,10 @@ def _merge_repeats(tables: Tables, user: int, plays: Array, keeps_resends: bool)
 
 
 @routine
-def _arrived(rows: Array, order: Array, labels: Array, stamps: Array) -> Array:
-    plays = np.empty(len(order), ARRIVED)
+def _arrived(
+    rows: np.ndarray, order: Array[int], labels: Array[int], stamps: Array[int]
+) -> Array[ArrivedPlay]:
+    plays = empty(len(order), ArrivedPlay)
     for at, play in enumerate(plays):
         row = rows[order[at]]
         play.time, play.skipped, play.autoplay = row.played_at, row.skipped, row.autoplay
@@ -189,13 +205,13 @@ def _change_artist(tables: Tables, track: int, artist: int) -> None:
 
 
 @routine
-def _set_artists(tables: Tables, tracks: Array, artists: Array) -> None:
+def _set_artists(tables: Tables, tracks: Array[int], artists: Array[int]) -> None:
     size = 0
     for at in range(len(tracks)):
         _change_artist(tables, tracks[at], artists[at])
         size += len(tables.index[tracks[at]])
     # Revising takes sessions out of the index, other tracks' too, so list them all first.
-    sessions, size = np.empty(size, np.int32), 0
+    sessions, size = empty(size, i4), 0
     for track in tracks:
         for posting in tables.index[track]:
             sessions[size] = posting.session
@@ -219,8 +235,13 @@ SET_ARTISTS = 3  # tracks, and then as many artists
 
 @kernel
 def change(
-    tables: Tables, action: int, numbers: Array, rows: Array, labels: Array, stamps: Array
-) -> Array:
+    tables: Tables,
+    action: int,
+    numbers: Array[int],
+    rows: np.ndarray,
+    labels: Array[int],
+    stamps: Array[int],
+) -> Array[int]:
     """Change the facts, and return the sessions that `count_sessions` must count.
 
     The actions share one kernel because numba would compile `revise` again for each.
@@ -241,7 +262,7 @@ def change(
                     _insert(tables, user, plays)
                 first = stop
     # Each as its start and then its id: counting them in that order appends to the index.
-    uncounted = np.empty(len(tables.uncounted_sessions[0]), np.int64)
+    uncounted = empty(len(tables.uncounted_sessions[0]), i8)
     for at, session in enumerate(tables.uncounted_sessions[0]):
         uncounted[at] = int64(tables.sessions[session].start) << 31 | session
     resize(tables.uncounted_sessions, 0, 0)

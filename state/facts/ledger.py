@@ -107,7 +107,7 @@ class Ledger:
         stamps = stamp_all(np.array(arrival.times, np.int64), arrival.partition, last, own_turn)
         if len(stamps):
             self.clocks[arrival.partition] = int(stamps[-1])
-        return stamps
+        return np.asarray(stamps)
 
     def tombstone_of(self, user: str) -> Tombstone | None:
         return self.tombstones.get(_key("forgotten", user)) if self.tombstones else None

@@ -9,46 +9,40 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from state.kernel import kernel, routine
-from state.runtime.intrinsics import prefetch
-from state.runtime.rows import Array
-from state.runtime.table import Column, Table, record
+from state.hashing import home_of, slot_of
+from state.kernel import Array, Column, KernelArrays, Record, i8, kernel, prefetch
 from state.tables import NONE
 
 _AHEAD = 32
 
 
-class _Slots(Table):
-    # No Python hash is -1, so a key of hash + 1 is never 0, the mark of a free slot.
-    slots = Column(record(key="i8", id="i8"), per="slots")
+class _Slot(Record):
+    key: i8  # no Python hash is -1, so this is never 0 once it is taken
+    id: i8
 
 
-@routine
-def _place_of(slots: Array, key: int) -> int:
-    place = key & (len(slots) - 1)
-    while slots[place].key != key and slots[place].key != 0:
-        place = (place + 1) & (len(slots) - 1)
-    return place
+class _Slots(KernelArrays):
+    slots = Column(_Slot, per="slots")
 
 
 @kernel
-def _find(table: _Slots, hashes: Array) -> int:
+def _find(table: _Slots, hashes: Array[int]) -> int:
     """Replace each hash with its id or NONE, and return how many are NONE."""
     slots, missing = table.slots, 0
     for at in range(-min(_AHEAD, len(hashes)), len(hashes)):
         ahead = min(at + min(_AHEAD, len(hashes)), len(hashes) - 1)
-        prefetch(slots, (hashes[ahead] + 1) & (len(slots) - 1))
+        prefetch(slots, home_of(slots, hashes[ahead]))
         if at >= 0:
-            slot = slots[_place_of(slots, hashes[at] + 1)]
+            slot = slot_of(slots, hashes[at])
             hashes[at] = slot.id if slot.key else NONE
             missing += hashes[at] == NONE
     return missing
 
 
 @kernel
-def _put(table: _Slots, hashes: Array, ids: Array) -> None:
+def _put(table: _Slots, hashes: Array[int], ids: Array[int]) -> None:
     for at in range(len(hashes)):
-        slot = table.slots[_place_of(table.slots, hashes[at] + 1)]
+        slot = slot_of(table.slots, hashes[at])
         slot.key, slot.id = hashes[at] + 1, ids[at]
 
 
@@ -60,7 +54,7 @@ class Lookup:
 
     def find(self, names: Sequence[Hashable]) -> tuple[np.ndarray, int]:
         """Each name's id or NONE, and how many are NONE."""
-        ids = np.fromiter(map(hash, names), np.int64, len(names))
+        ids: np.ndarray = np.fromiter(map(hash, names), np.int64, len(names))
         return ids, _find(self._table, ids)
 
     def put(self, names: Sequence[Hashable], ids: Iterable[int]) -> None:

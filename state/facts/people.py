@@ -3,9 +3,8 @@
 import re
 from typing import Any
 
-import numpy as np
-
 from state.facts.names import stable_hash
+from state.kernel import Array
 from state.tables import NONE, Tables
 from topics.messages import PlayingNow
 
@@ -64,7 +63,7 @@ class People:
             self._tables.extend("sources", len(self.sources))
         return source
 
-    def release_sources(self, sources: np.ndarray) -> None:
+    def release_sources(self, sources: Array[int]) -> None:
         """Erase these, and new ones, if no report has them: a device may name its owner."""
         for source in {*sources.tolist(), *range(self._settled_sources, len(self.sources))}:
             if not self._tables.source_uses[source]:

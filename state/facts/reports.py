@@ -4,13 +4,13 @@ import numpy as np
 
 from state.derived.counting import count_sessions, erase_traces
 from state.derived.sessions import first_at
-from state.derived.tallies import place_of
 from state.facts import ingest
 from state.facts.batch import blank_rows
-from state.kernel import kernel
-from state.runtime.rows import Array
+from state.hashing import slot_of
+from state.kernel import Array, empty, kernel
+from state.records import ArrivedPlay
 from state.steps import Steps
-from state.tables import ARRIVED, DAY, NONE, Tables
+from state.tables import DAY, NONE, Tables
 
 _NO_ROWS = blank_rows(0)
 _NOTHING = np.zeros(0, np.int64)
@@ -40,8 +40,8 @@ def delete(tables: Tables, user: int, first: int, stop: int, step: int) -> Steps
 def erase(tables: Tables, user: int, step: int) -> Steps:
     """Delete all of a user's reports, and every trace of them."""
     ingest.begin_erasure(tables, user)
-    yield from delete(tables, user, 0, int(tables.timeline["size"][user]), step)
-    tallies = max(1, tables.user_tracks["size"][user], tables.user_artists["size"][user])
+    yield from delete(tables, user, 0, tables.timeline.size(user), step)
+    tallies = max(1, tables.user_tracks.size(user), tables.user_artists.size(user))
     for first in range(0, tallies, step):
         erase_traces(tables, user, first, first + step)
         yield
@@ -67,8 +67,8 @@ def _change(
 
 
 @kernel
-def read(tables: Tables, user: int, first: int, stop: int) -> Array:
-    plays = np.empty(stop - first, ARRIVED)
+def read(tables: Tables, user: int, first: int, stop: int) -> Array[ArrivedPlay]:
+    plays = empty(stop - first, ArrivedPlay)
     for at in range(len(plays)):
         ingest.read_report(tables, user, first + at, plays[at])
     return plays
@@ -96,12 +96,12 @@ def places_of_plays(tables: Tables, user: int, low: int, high: int, most: int) -
 
 
 @kernel
-def last_mentions(tables: Tables, user: int, tracks: Array) -> Array:
+def last_mentions(tables: Tables, user: int, tracks: Array[int]) -> Array[int]:
     """How a user's last play of each track spelled it, or NONE."""
     timeline, tallies = tables.timeline[user], tables.user_tracks[user]
     mentions = np.full(len(tracks), NONE)
     for at in range(len(tracks) if len(tallies) else 0):
-        time = tallies[place_of(tallies, tracks[at])].last
+        time = slot_of(tallies, tracks[at]).last
         for place in range(first_at(timeline, time), first_at(timeline, time + 1) if time else 0):
             if timeline[place].track == tracks[at]:
                 mentions[at] = tables.reports[user][place].mention

@@ -2,19 +2,21 @@
 
 import numpy as np
 
-from state.derived.sessions import first_at, push
+from state.derived.sessions import first_at
 from state.facts.batch import ABSENT
 from state.facts.sightings import count_source
-from state.kernel import routine
-from state.runtime.rows import Array, Record, resize, splice
+from state.kernel import Array, empty, i8, push, resize, routine, splice
+from state.records import ArrivedPlay
 from state.tables import LISTED, NONE, Tables
 
 
 @routine
-def find_repeats(tables: Tables, user: int, plays: Array) -> tuple[Array, Array]:
+def find_repeats(
+    tables: Tables, user: int, plays: Array[ArrivedPlay]
+) -> tuple[Array[int], Array[int]]:
     """For plays in order of time: which is the first like each, and where that one is stored."""
     timeline, marks = tables.timeline[user], tables.track_marks  # a track's first play, plus one
-    firsts, places = np.empty(len(plays), np.int64), np.full(len(plays), NONE)
+    firsts, places = empty(len(plays), i8), np.full(len(plays), NONE)
     start = 0
     while start < len(plays):
         time, stop = plays[start].time, start
@@ -34,7 +36,7 @@ def find_repeats(tables: Tables, user: int, plays: Array) -> tuple[Array, Array]
 
 
 @routine
-def amend(play: Record, resend: Record) -> None:
+def amend(play: ArrivedPlay, resend: ArrivedPlay) -> None:
     """Take what a later report says of how the play ended."""
     if resend.ms_played != ABSENT:
         play.ms_played = resend.ms_played
@@ -45,14 +47,14 @@ def amend(play: Record, resend: Record) -> None:
 
 
 @routine
-def _count_resend(tables: Tables, resend: Record, sign: int) -> None:
+def _count_resend(tables: Tables, resend: ArrivedPlay, sign: int) -> None:
     tables.mentions[resend.mention].resends += sign
     push(tables.changed_mentions, resend.mention)
     count_source(tables, resend.source, sign)
 
 
 @routine
-def keep_resend(tables: Tables, user: int, play: Record, resend: Record) -> None:
+def keep_resend(tables: Tables, user: int, play: ArrivedPlay, resend: ArrivedPlay) -> None:
     """Store a resend that has amended a play, and give later ones their say again."""
     place = first_at(tables.resends[user], resend.time + 1)
     while place and tables.resends[user][place - 1].time == resend.time:

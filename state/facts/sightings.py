@@ -1,11 +1,8 @@
 """Which reports use each spelling of a track and each source, so that no deletion has to search."""
 
-import numpy as np
-
-from state.derived.sessions import push
 from state.facts.batch import ABSENT
-from state.kernel import kernel, routine
-from state.runtime.rows import Array, Record, resize, splice
+from state.kernel import Array, empty, i8, kernel, push, resize, routine, splice
+from state.records import ArrivedPlay
 from state.tables import FROM_LISTENER, NONE, Tables
 
 
@@ -18,7 +15,7 @@ def count_source(tables: Tables, source: int, sign: int) -> None:
 
 
 @routine
-def count_sighting(tables: Tables, play: Record, sign: int) -> None:
+def count_sighting(tables: Tables, play: ArrivedPlay, sign: int) -> None:
     """Add a report to its mention and its source or, with a negative sign, remove it."""
     from_listener = play.listener_sent_us != ABSENT
     sighting = FROM_LISTENER + play.listener_sent_us if from_listener else play.time
@@ -42,7 +39,7 @@ def count_sighting(tables: Tables, play: Record, sign: int) -> None:
 
 
 @kernel
-def take_changes(tables: Tables) -> tuple[Array, Array]:
+def take_changes(tables: Tables) -> tuple[Array[int], Array[int]]:
     """The mentions whose first sighting may have changed, and the sources that may be unused."""
     changes = tables.changed_mentions[0].copy(), tables.unused_sources[0].copy()
     resize(tables.changed_mentions, 0, 0)
@@ -51,9 +48,9 @@ def take_changes(tables: Tables) -> tuple[Array, Array]:
 
 
 @kernel
-def first_sightings(tables: Tables, mentions: Array) -> Array:
+def first_sightings(tables: Tables, mentions: Array[int]) -> Array[int]:
     """NONE for a mention that no report has."""
-    firsts = np.empty(len(mentions), np.int64)
+    firsts = empty(len(mentions), i8)
     for at, mention in enumerate(mentions):
         firsts[at] = tables.sightings[mention][0] if len(tables.sightings[mention]) else NONE
     return firsts

@@ -93,7 +93,7 @@ class Spellings:
         return track in self._only and self._first_sighting(self._only[track]) < FROM_LISTENER
 
     def _first_sighting(self, mention: int) -> int:
-        return self._tables.buffers["mentions"].item(mention)[0]
+        return self._tables.mentions.item(mention)[0]
 
     def _entry(self, mention: int) -> _Entry:
         spelled: Any = self.mentions[mention]

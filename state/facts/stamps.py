@@ -4,11 +4,11 @@ A stamp is the millisecond of the append, then the partition, then a turn within
 fall within a partition, whatever its broker's clock does.
 """
 
-import numpy as np
+from typing import Any
+
 from msgspec import Struct
 
-from state.kernel import kernel
-from state.runtime.rows import Array
+from state.kernel import Array, empty, i8, kernel
 
 PARTITION_SHIFT = 11
 TIME_SHIFT = 21
@@ -32,9 +32,9 @@ OLDEST = Arrival([0])
 
 
 @kernel
-def stamp_all(times: Array, partition: int, last: int, own_turn: Array) -> Array:
+def stamp_all(times: Array[int], partition: int, last: int, own_turn: Array[bool]) -> Array[int]:
     """The stamps that follow `last`. Late in a crowded millisecond, only `own_turn` ones differ."""
-    stamps = np.empty(len(own_turn), np.int64)
+    stamps = empty(len(own_turn), i8)
     for at in range(len(stamps)):
         if own_turn[at] or last % _TURNS < _TURNS // 2:
             last += 1 if last % _TURNS < _TURNS - 1 else _WITHIN_MS + 2 - _TURNS
@@ -43,7 +43,7 @@ def stamp_all(times: Array, partition: int, last: int, own_turn: Array) -> Array
     return stamps
 
 
-def ties(stamp: Array, other: int) -> Array:
+def ties(stamp: Any, other: Any) -> Any:
     """Whether nothing tells which came first: one millisecond, and two partitions."""
     same_time = stamp >> TIME_SHIFT == other >> TIME_SHIFT
     return same_time & (stamp >> PARTITION_SHIFT != other >> PARTITION_SHIFT)

@@ -6,16 +6,16 @@ import numpy as np
 
 from state.derived.ordered import enlist
 from state.facts.names import fold, stable_hash
-from state.kernel import kernel
-from state.runtime.rows import Array, resize
-from state.tables import NONE, TAGGED, Tables
+from state.kernel import Array, kernel, resize
+from state.records import Tagged
+from state.tables import NONE, Tables
 from topics.messages import Tags
 
 _RANKS = 1 << 20
 
 
 @kernel
-def _fill_tagset(tables: Tables, tagset: int, tags: Array) -> None:
+def _fill_tagset(tables: Tables, tagset: int, tags: Array[Tagged]) -> None:
     for sign in (-1, 1):
         if sign > 0:
             row = resize(tables.tagset_tags, tagset, len(tags))
@@ -28,7 +28,7 @@ def _fill_tagset(tables: Tables, tagset: int, tags: Array) -> None:
 
 
 @kernel
-def assign_tagsets(tables: Tables, tracks: Array, tagsets: Array) -> None:
+def assign_tagsets(tables: Tables, tracks: Array[int], tagsets: Array[int]) -> None:
     for at, track in enumerate(tracks):
         for sign in (-1, 1):
             if sign > 0:
@@ -50,7 +50,7 @@ class Tagsets:
     def of(self, key: str) -> int:
         """The thing's tagset, or NONE if it has no tags."""
         tagset = self.ids.get(key)
-        return tagset if tagset is not None and self._tables.tagset_tags["size"][tagset] else NONE
+        return tagset if tagset is not None and self._tables.tagset_tags.size(tagset) else NONE
 
     def put(self, key: str, tags: Tags | None) -> None:
         if not tags and key not in self.ids:
@@ -70,4 +70,4 @@ class Tagsets:
         tables.extend("tags", len(self.tag_ids))
         tables.extend("tagsets", len(self.ids))
         tables.tagsets["tiebreak"][tagset] = stable_hash(key)
-        _fill_tagset(tables, tagset, np.array(row, TAGGED))
+        _fill_tagset(tables, tagset, np.array(row, Tagged))

@@ -1,139 +1,117 @@
-"""Growing, shrinking and copying the rows of a `Rows` field.
+"""Rows of any length: one for each user, track or session.
 
-Each row is one allocation. Read it as `rows[index]`, but write only to what `edit`, `resize` or
-`splice` return: they first copy a row that a snapshot shares. Earlier views of it then dangle.
+Read a row as `rows[index]`, but write only to what `edit`, `resize` or `splice` return: they first
+copy a row that a frozen copy shares. They may move it, so take any earlier view of it again.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Generic
 
 import numpy as np
 
-from state.kernel import kernel, routine
-from state.runtime.intrinsics import move_bytes, reallocate, release
+from state.runtime.compiling import routine
+from state.runtime.memory import own, splice_row, transfer
+from state.runtime.records import Array, Item
 
-# In annotations of kernels: an array of records, one record, and a `Rows` field.
-Array = Any
-Record = Any
-RowsField = Any
+
+class Rows(Generic[Item]):
+    """In a kernel, `rows[index]` is the row itself. In Python, whatever this gives is a copy."""
+
+    __slots__ = ("_current_heads", "_heads", "_item", "_itemsize")
+    # Only in a kernel.
+    _heads: np.ndarray
+    _itemsize: int
+
+    def __init__(self, current_heads: Callable[[], np.ndarray], item: np.dtype) -> None:
+        self._current_heads, self._item = current_heads, item
+
+    def __len__(self) -> int:
+        return len(self._current_heads())
+
+    def __getitem__(self, index: int) -> Array[Item]:
+        return self.last(index, self.size(index))
+
+    def size(self, index: int) -> int:
+        return self._current_heads().item(index)[1]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Not a copy, but it cannot be written to."""
+        sizes = self._current_heads()["size"]
+        sizes.flags.writeable = False
+        return sizes
+
+    def last(self, index: int, count: int) -> Array[Item]:
+        """Up to so many items from the end of a row."""
+        index, size = range(len(self))[index], self.size(index)
+        return self._copy(index, size - min(size, count), min(size, count))
+
+    def joined(self, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """Some rows, end to end."""
+        rows = range(len(self))[start:stop]
+        return self._copy(rows.start, 0, int(self.sizes[start:stop].sum()))
+
+    def _copy(self, row: int, skipped: int, count: int) -> Any:
+        items, size = np.empty(count, self._item), self._item.itemsize
+        heads = self._current_heads()
+        transfer(heads, size, row, skipped * size, items.ctypes.data, items.nbytes, False)
+        return items
 
 
 @routine
-def _reallocate_row(head: Record, itemsize: int, capacity: int) -> None:
-    shared = head.capacity < 0
-    address = reallocate(0 if shared else head.address, capacity * itemsize)
-    if address == 0:
-        raise MemoryError
-    if shared:
-        move_bytes(address, head.address, min(head.size, capacity) * itemsize)
-    head.address, head.capacity = address, capacity
-
-
-@routine
-def reserve(head: Record, itemsize: int, capacity: int) -> None:
-    """Own the row, with room for this many items."""
-    if capacity > head.capacity:
-        _reallocate_row(head, itemsize, capacity + capacity // 4 + 2)
-
-
-@routine
-def _splice(head: Record, itemsize: int, start: int, stop: int, count: int) -> None:
-    size = head.size + count - (stop - start)
-    if size == 0:
-        if head.capacity > 0:
-            release(head.address)
-        head.address = head.capacity = 0
-    else:
-        reserve(head, itemsize, max(size, head.size))
-        if stop < head.size:
-            target, source = (start + count) * itemsize, stop * itemsize
-            move_bytes(head.address + target, head.address + source, (head.size - stop) * itemsize)
-    head.size = size
-
-
-@routine
-def splice(rows: RowsField, index: int, start: int, stop: int, count: int) -> Array:
+def splice(rows: Rows[Item], index: int, start: int, stop: int, count: int) -> Array[Item]:
     """Replace items `start:stop` with `count` unset ones, and return the whole row."""
-    _splice(rows.heads[index], rows.itemsize, start, stop, count)
+    if not 0 <= index < len(rows._heads):
+        raise IndexError("there is no such row")
+    splice_row(rows._heads[index], rows._itemsize, start, stop, count)
     return rows[index]
 
 
 @routine
-def resize(rows: RowsField, index: int, size: int) -> Array:
-    head = rows.heads[index]
-    kept = min(size, head.size)
-    _splice(head, rows.itemsize, kept, head.size, size - kept)
-    return rows[index]
+def resize(rows: Rows[Item], index: int, size: int) -> Array[Item]:
+    kept = min(size, len(rows[index]))
+    return splice(rows, index, kept, len(rows[index]), size - kept)
 
 
 @routine
-def edit(rows: RowsField, index: int) -> Array:
-    head = rows.heads[index]
+def edit(rows: Rows[Item], index: int) -> Array[Item]:
+    head = rows._heads[index]
     if head.capacity < 0:
-        reserve(head, rows.itemsize, head.size)
+        own(head, rows._itemsize, head.size)
     return rows[index]
 
 
-@kernel
-def allocate(heads: Array, itemsize: int) -> None:
-    """Give memory to rows that have only their sizes."""
-    for head in heads:
-        if head.size:
-            _reallocate_row(head, itemsize, head.size + head.size // 16)
+@routine
+def truncate(rows: Rows[Item], index: int, size: int) -> None:
+    """Keep a row's first items, and all of its memory."""
+    rows._heads[index].size = min(max(0, size), len(edit(rows, index)))
 
 
-@kernel
-def free(heads: Array) -> None:
-    for head in heads:
-        if head.capacity > 0:
-            release(head.address)
-        head.address = head.size = head.capacity = 0
+@routine
+def is_full(rows: Rows[Item], index: int) -> bool:
+    """Whether the row has to move before it can grow."""
+    return rows._heads[index].size >= rows._heads[index].capacity
 
 
-@kernel
-def share(heads: Array, frozen: Array) -> None:
-    """Copy the heads for a snapshot, which from now on shares the rows."""
-    for index in range(len(heads)):
-        frozen[index] = heads[index]
-        heads[index].capacity = -heads[index].capacity
+@routine
+def reserve(rows: Rows[Item], index: int, spare: int) -> None:
+    """Have room for so many more items."""
+    head = rows._heads[index]
+    own(head, rows._itemsize, head.size + max(0, spare))
 
 
-@kernel
-def unshare(heads: Array, frozen: Array) -> None:
-    """End a snapshot: take back the rows that did not change, and free its copy of the others."""
-    for index in range(len(frozen)):
-        if heads[index].capacity < 0:
-            heads[index].capacity = -heads[index].capacity
-        else:
-            release(frozen[index].address)
+@routine
+def grow(rows: Rows[Item], index: int) -> Array[Item]:
+    """Add one unset item to the end, and return the whole row."""
+    head = rows._heads[index]
+    if head.size >= head.capacity:
+        own(head, rows._itemsize, head.size + 1)
+    head.size += 1
+    return rows[index]
 
 
-@kernel
-def transfer(
-    heads: Array, itemsize: int, row: int, offset: int, buffer: int, size: int, into_rows: bool
-) -> tuple[int, int, int]:
-    """Copy up to `size` bytes between a buffer and the rows, from a byte of one row onwards.
-
-    Returns the row and offset to go on from, and the bytes copied.
-    """
-    done = 0
-    while row < len(heads) and done < size:
-        head = heads[row]
-        count = min(size - done, head.size * itemsize - offset)
-        if into_rows:
-            move_bytes(head.address + offset, buffer + done, count)
-        else:
-            move_bytes(buffer + done, head.address + offset, count)
-        done += count
-        offset += count
-        if offset == head.size * itemsize:
-            row, offset = row + 1, 0
-    return row, offset, done
-
-
-def joined(heads: np.ndarray, item: np.dtype, last: int | None = None) -> np.ndarray:
-    """A copy of some rows end to end, or of the last items of one, for Python to read."""
-    size = int(heads["size"][0] if len(heads) == 1 else heads["size"].sum())
-    items = np.empty(size if last is None else min(size, last), item)
-    unread = (size - len(items)) * item.itemsize
-    transfer(heads, item.itemsize, 0, unread, items.ctypes.data, items.nbytes, False)
-    return items
+@routine
+def push(rows: Rows[int], value: int) -> None:
+    """Append to the only row of a field."""
+    row = grow(rows, 0)
+    row[len(row) - 1] = value

@@ -16,6 +16,9 @@ from state.store.folder import FORMAT, check_format, locked
 from state.store.manifest import Block, Manifest
 from state.store.store import create
 
+# A larger backlog of writes would slow the journal's syncs.
+_UNSYNCED_BYTES = 8 << 20
+
 
 def write_backup(path: Path, manifest: Manifest, blocks: Iterable[Block]) -> Steps:
     """The file appears whole or not at all, readable by its owner alone."""
@@ -23,10 +26,11 @@ def write_backup(path: Path, manifest: Manifest, blocks: Iterable[Block]) -> Ste
         file = unfinished.enter_context(whole_file(path, replace=False))
         archive = unfinished.enter_context(ZipFile(file, "w"))
         archive.writestr("format", str(FORMAT))
-        count = 0
+        count = synced = 0
         for count, (name, block) in enumerate(blocks, 1):
             archive.writestr(f"{count}/{name}", block)
-            if count % 32 == 0:  # a large backlog of writes would slow the journal's syncs
+            if file.tell() - synced > _UNSYNCED_BYTES:
+                synced = file.tell()
                 yield from disk.start(lambda: sync(file.fileno()))
             yield
         checkpoint = replace(manifest.checkpoint, blocks=count)

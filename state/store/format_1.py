@@ -11,17 +11,32 @@ from state.facts.batch import Batch, Plays, blank_rows
 from state.facts.export import named_plays
 from state.facts.names import stable_hash
 from state.facts.people import playlist_label
-from state.runtime.table import record
+from state.kernel import Record, fields_of, i1, i4, i8, u1, u4
+from state.records import ArrivedPlay
 from state.settings import TableSettings
 from state.state import State
-from state.tables import ARRIVED, LISTED
+from state.tables import LISTED
 from topics import limits
 from topics.messages import Fact
 
-_REPORT = record(label="i8", mention="i4", ms_played="i4", duration_ms="i4", source="i4")
-_TIMELINE_ENTRY = record(
-    time="u4", track="i4", nature="u1", counted_as="u1", autoplay="?", skipped="i1"
-)
+
+class _Report(Record):
+    label: i8
+    mention: i4
+    ms_played: i4
+    duration_ms: i4
+    source: i4
+
+
+class _TimelineEntry(Record):
+    time: u4
+    track: i4
+    nature: u1
+    counted_as: u1
+    autoplay: bool
+    skipped: i1
+
+
 _PLAY_ROW = np.dtype(
     [("played_at", "u4")]
     + [(it, "i4") for it in ("user", "mention", "session", "source", "ms_played", "duration_ms")]
@@ -62,8 +77,8 @@ def _facts(names: dict[str, list[Any]], tables: dict[str, bytearray]) -> Iterato
     follows = ((user, friend) for user, friends in names["people.follows"] for friend in friends)
     yield [_fact({"type": "follow", "user": user, "friend": friend}) for user, friend in follows]
     users, mentions = names["people.names"], names["catalogue.mentions"]
-    reports = np.frombuffer(tables["reports"], _REPORT)
-    timeline = np.frombuffer(tables["timeline"], _TIMELINE_ENTRY)
+    reports = np.frombuffer(tables["reports"], _Report)
+    timeline = np.frombuffer(tables["timeline"], _TimelineEntry)
     owners = np.arange(len(users)).repeat(np.frombuffer(tables["timeline:sizes"], np.int32))
     listed = timeline["nature"] == LISTED
     owned = {~playlist_label(it): (it, owner) for it, owner in names["people.playlist_owners"]}
@@ -80,9 +95,9 @@ def _facts(names: dict[str, list[Any]], tables: dict[str, bytearray]) -> Iterato
     played = played[timeline["time"][played].argsort(kind="stable")]
     for start in range(0, len(played), _PLAYS_IN_BATCH):
         some = played[start : start + _PLAYS_IN_BATCH]
-        arrived = np.full(len(some), -1, ARRIVED)
+        arrived = np.full(len(some), -1, ArrivedPlay)
         for rows in (reports[some], timeline[some]):
-            for field in {*(rows.dtype.names or ())} & {*(ARRIVED.names or ())}:
+            for field in {*(rows.dtype.names or ())} & {*(fields_of(ArrivedPlay))}:
                 arrived[field] = rows[field]
         yield [named_plays(arrived, owners[some], users, mentions, names["people.sources"])]
 

@@ -56,7 +56,7 @@ def check_room(state: State, quota: Quota, user: str, messages: list[Message]) -
     tables, people, owner = state.tables, state.people, state.people.ids.get(user)
     plays = playlists = names = 0
     if owner is not None:
-        plays = int(tables.timeline["size"][owner] + tables.resends["size"][owner])
+        plays = tables.timeline.size(owner) + tables.resends.size(owner)
         playlists, names = people.playlist_count(owner), int(tables.users["names_added"][owner])
     notes = state.ledger.entries_of(user)
     lists: list[Any] = [it for it in messages if type(it) is Playlist]

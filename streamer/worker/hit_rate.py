@@ -219,7 +219,7 @@ def _id_of(name: TrackName | str | int) -> str:
 def _latest_reports(state: State, user: str, most: int, since: float = 0) -> list[_Report]:
     if (row := state.people.ids.get(user)) is None:
         return []
-    timeline = state.tables.row("timeline", row, last=most)
+    timeline = state.tables.timeline.last(row, most)
     first = timeline["time"].searchsorted(since)
     details: list[Any] = state.catalogue.details
     columns = (timeline[field][first:].tolist() for field in ("time", "track", "counted_as"))

@@ -1,5 +1,6 @@
 """Fitting the ranker, on logs whose rule is known."""
 
+import json
 import random
 
 import numpy as np
@@ -13,6 +14,7 @@ from replay.ranker.training import train_ranker
 from replay.reading import History
 from scoring.engine import Engine
 from scoring.hybrid.weights import BadWeights, load_weights, save_weights
+from scoring.hybrid.weights_file import SHIPPED
 from scoring.settings import EngineSettings
 from state.facts.batch import Plays
 from topics.messages import Play
@@ -80,7 +82,7 @@ def test_training_and_serving_give_the_same_scores(history):
     engine.apply([history.plays])
     reply = engine.recommend(Request(user="u1", recent=["artist1-1"], n=5))
     model = engine.hybrid
-    scores = logits(load_weights(None), model.features()[None], model.evidence.context[None])[-1][0]
+    scores = logits(load_weights(None), model.features()[None], model.context_features()[None])[-1][0]
     chances = np.exp(scores - scores.max())
     best = np.sort(chances / chances.sum())[::-1][:5]
     assert [track.score for track in reply.tracks] == pytest.approx(best, rel=1e-3)
@@ -111,6 +113,24 @@ def test_the_shipped_recipe_uses_no_play_after_its_cut_off(tmp_path):
         shipped.main([log], out := tmp_path / f"{name}.json", until, queries=200)
         files.append(out.read_bytes())
     assert files[0] == files[1]
+
+
+def test_weights_go_by_the_names_of_their_features(tmp_path):
+    def loaded(change):
+        stored = json.loads(SHIPPED.read_bytes())
+        rows = np.reshape(stored["weights"]["first"], (len(stored["features"]), -1)).tolist()
+        stored["features"], rows = zip(
+            *change(list(zip(stored["features"], rows, strict=True))), strict=True
+        )
+        stored["weights"]["first"] = np.ravel(rows).tolist()
+        (tmp_path / "weights.json").write_text(json.dumps(stored))
+        return load_weights(str(tmp_path / "weights.json"))["first"]
+
+    whole = load_weights(None)["first"]
+    assert np.array_equal(loaded(reversed), whole)
+    assert np.array_equal(loaded(lambda rows: rows[1:]), [0 * whole[0], *whole[1:]])
+    with pytest.raises(BadWeights, match="other features, such as unknown"):
+        loaded(lambda rows: [*rows, ("unknown", rows[0][1])])
 
 
 @pytest.mark.parametrize(

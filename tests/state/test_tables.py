@@ -18,18 +18,20 @@ class Stored:
     def __init__(self, engine):
         self.tables, catalogue = engine.state.tables, engine.state.catalogue
         self.users, self.user_ids = engine.state.people.names, engine.state.people.ids
-        self.track_ids, self.artist_ids = catalogue.track_ids, catalogue.artist_ids
+        self.track_ids, self.artist_ids = catalogue.track_ids, catalogue.artists.ids
         self.tracks = {number: name for name, number in self.track_ids.items()}
         self.artists = {number: name for name, number in self.artist_ids.items()} | {NONE: None}
         # What the tables count: sessions, and the parts of those that are over the longest.
         self.parts = {
             number: [self.tracks[track] for track in self.row("listens", number, "track")]
-            for number, size in enumerate(self.tables.listens["size"])
+            for number, size in enumerate(self.tables.listens.sizes)
             if size
         }
 
     def row(self, table, index, *fields):
-        return self.tables.row(table, index)[list(fields) if fields[1:] else fields[0]].tolist()
+        return getattr(self.tables, table)[index][
+            list(fields) if fields[1:] else fields[0]
+        ].tolist()
 
     def sessions(self):
         sessions = []
@@ -81,7 +83,7 @@ def check_postings(stored):
     for user in range(len(stored.users)):
         mine = [it for it in in_order if about[it]["owner"] == user]
         assert stored.row("user_sessions", user, "session") == mine
-    days = stored.tables.day_sessions["size"].nonzero()[0].tolist()
+    days = stored.tables.day_sessions.sizes.nonzero()[0].tolist()
     assert [(day, it) for day in days for it in stored.row("day_sessions", day, "session")] == [
         (about[it]["start"] // DAY, it) for it in in_order
     ]

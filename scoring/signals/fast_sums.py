@@ -1,30 +1,15 @@
 """Faster ways to fill `Sums`, for inner loops."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from scoring.sums import Sums
-from state.kernel import routine
-from state.runtime.intrinsics import int64, prefetch
-from state.runtime.rows import Array, RowsField
+from state.kernel import Array, Rows, int64, routine, unsigned
+from state.records import Pair
 
 # How many items ahead a loop starts to load what it will need.
 AHEAD = 8
-_CACHE_LINE = 64
 # It leaves room for sums up to 2**28.
 _UNIT = 2.0**-34
-# An index of this type is not checked for counting from the end.
-unsigned: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
-
-
-@routine
-def load(row: Array) -> None:
-    """Start loading a whole row. Many loads at once are far faster than a few ahead."""
-    step = _CACHE_LINE // row.itemsize
-    for place in range(0, len(row) + step - 1, step):
-        prefetch(row, place)
 
 
 @routine
@@ -40,7 +25,7 @@ def add_at(sums: Sums, size: int, item: int, value: float) -> int:
 
 
 @routine
-def count_at(counts: Array, items: Array, size: int, item: int, count: int) -> int:
+def count_at(counts: Array[int], items: Array[int], size: int, item: int, count: int) -> int:
     """Twice as fast, and the same in any order: add whole numbers, and then `settle` them.
 
     `counts` has a zero for each item, and `items` are those of empty sums.
@@ -52,7 +37,7 @@ def count_at(counts: Array, items: Array, size: int, item: int, count: int) -> i
 
 
 @routine
-def settle(sums: Sums, counts: Array, size: int, unit: float) -> None:
+def settle(sums: Sums, counts: Array[int], size: int, unit: float) -> None:
     """Move counts into the sums. Small counts may have been kept in the sums' own `places`."""
     places, items, values = sums.places, sums.items, sums.values
     for place in range(size):
@@ -64,7 +49,9 @@ def settle(sums: Sums, counts: Array, size: int, unit: float) -> None:
 
 
 @routine
-def sum_pairs(rows: RowsField, seeds: Array, weights: Array, spare: Sums, sums: Sums) -> None:
+def sum_pairs(
+    rows: Rows[Pair], seeds: Array[int], weights: Array[float], spare: Sums, sums: Sums
+) -> None:
     """Fill the sums with Σ over seeds of weight × the sessions that an item shares with it.
 
     A row of pairs is in no fixed order, so they are counted in units, in the `spare` sums' values.

@@ -1,0 +1,1 @@
+"""Each module here is a source of evidence, which it declares as `SOURCE`."""

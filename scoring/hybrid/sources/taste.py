@@ -1,0 +1,98 @@
+"""Evidence from the listener's long-term counts of tracks and artists."""
+
+from scoring.hybrid.evidence import AUTOPLAY_TRUST, Evidence, shortlisted
+from scoring.hybrid.source import Reason, Source
+from scoring.request.query import Query, is_counted
+from state.hashing import home_of, slot_of
+from state.kernel import Array, Record, f4, float32, int64, prefetch, routine, zeros
+from state.records import Tally
+from state.tables import DAY, NONE, Tables
+
+SEEDS_CHECKED = 12
+
+
+class _Facts(Record):
+    artist_plays: f4
+    plays: f4  # before this session
+    play_recency: f4
+    share_of_artist_plays: f4
+
+
+class _Context(Record):
+    seeds_heard: f4
+    last_plays: f4
+    last_artist_plays: f4
+
+
+@routine
+def _chosen_plays(tally: Tally) -> float:
+    return tally.plays - tally.autoplays * (1 - AUTOPLAY_TRUST)
+
+
+@routine
+def _describe_seeds(
+    query: Query, evidence: Evidence, tracks: Array[Tally], artists: Array[Tally]
+) -> None:
+    context: _Context = evidence.context
+    seeds, plays = query.seeds[0][-SEEDS_CHECKED:], 0
+    for seed in seeds:
+        plays = 0
+        if seed.track >= 0:
+            repeats = evidence.candidates[evidence.track_slots[seed.track]].repeats
+            plays = max(0, slot_of(tracks, seed.track).plays - is_counted(query) * repeats)
+            context.seeds_heard += 8 * (plays > 0) / len(seeds)
+    context.last_plays = plays
+    if seeds[-1].artist != NONE:
+        context.last_artist_plays = slot_of(artists, seeds[-1].artist).plays / 4
+
+
+@routine
+def _describe(tables: Tables, query: Query, evidence: Evidence) -> None:
+    user = query.asked.user
+    if user == NONE or not len(tables.user_tracks[user]) or not len(tables.timeline[user]):
+        return
+    tracks, now = tables.user_tracks[user], int64(tables.timeline[user][-1].time)
+    artists = tables.user_artists[user] if len(tables.user_artists[user]) else zeros(1, Tally)
+    for slot in shortlisted(evidence):
+        prefetch(artists, home_of(artists, evidence.candidates[slot].artist))
+    _describe_seeds(query, evidence, tracks, artists)
+    counted = is_counted(query)
+    for row, slot in enumerate(shortlisted(evidence)):
+        candidate = evidence.candidates[slot]
+        facts: _Facts = evidence.facts[row]
+        tally = slot_of(tracks, candidate.track)
+        facts.plays = plays = max(0.0, _chosen_plays(tally) - counted * candidate.repeats)
+        facts.play_recency = (tally.last > 0) * 1000 * DAY / (DAY / 5 + now - tally.last)
+        if candidate.artist_slot:
+            artist_plays = _chosen_plays(slot_of(artists, candidate.artist))
+            facts.artist_plays = artist_plays / 4
+            facts.share_of_artist_plays = float32(100 / (2 + artist_plays)) * plays
+
+
+SOURCE = Source(
+    facts=_Facts,
+    context=_Context,
+    describe=_describe,
+    turn=5,
+    reasons=(
+        Reason(
+            "you have played it before",
+            needs=("plays",),
+            along_with=("own_by_artist", "share_of_artist_plays", "play_recency"),
+            topic="heard",
+            rank=7,
+        ),
+        Reason(
+            "by an artist you listen to",
+            needs=("artist_plays",),
+            along_with=(
+                "artist_own_lately",
+                "artist_own_follows",
+                "artist_share_own_recent",
+                "artist_share_own_knn",
+            ),
+            topic="artist",
+            rank=9,
+        ),
+    ),
+)

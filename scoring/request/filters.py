@@ -1,0 +1,25 @@
+"""Which tracks a request may be answered with."""
+
+from scoring.request.query import Query
+from state.derived.tallies import has_played
+from state.kernel import routine
+from state.tables import NONE, Tables
+
+
+@routine
+def allowed(tables: Tables, query: Query, track: int) -> bool:
+    """Whether the answer may hold a track."""
+    asked, about = query.asked, tables.tracks[track]
+    if not about.offered or query.banned[track] == asked.number:
+        return False
+    if asked.declared_only and not about.declared:
+        return False
+    if asked.regional and about.regional and not query.regions_allowed[tables.track_regions[track]]:
+        return False
+    if asked.bans_artists and about.artist != NONE:  # noqa: SIM102
+        if query.banned_artists[about.artist] == asked.number:
+            return False
+    if asked.discover or about.private:
+        played = has_played(tables, asked.user, track)
+        return not (asked.discover and played) and (played or not about.private)
+    return True

@@ -1,0 +1,158 @@
+"""The items of the state's tables.
+
+A `tiebreak` is a hash of external names, so that no order depends on internal ids.
+"""
+
+from state.kernel import Record, f4, i1, i4, i8, u1, u4
+
+
+class Rules(Record):
+    session_gap: i8
+    pair_window: i8
+    longest_session: i8
+
+
+class Totals(Record):
+    reports: i8
+    sent_by_token: i8  # how many of those
+    plays: i8
+    skips: i8
+    untimed: i8
+    users: i8
+    sessions: i8
+    playlists: i8
+    tagsets: i8  # those that have tags
+    most_track_sessions: i8
+    most_artist_sessions: i8
+
+
+class UserRecord(Record):
+    tiebreak: i8
+    plays: i4
+    tracks: i4
+    artists: i4
+    names_added: i4  # what their token has added to the catalogue, ever: see `State._charge`
+    anonymous: bool
+
+
+class TimelineEntry(Record):
+    """What requests read of a play, or of a playlist's entry."""
+
+    time: u4
+    track: i4
+    nature: u1
+    counted_as: u1
+    autoplay: bool
+    skipped: i1
+
+
+class Report(Record):
+    """The rest of it."""
+
+    label: i8  # of its session, or 0. A playlist's is negative.
+    stamp: i8  # see `state.facts.stamps`
+    listener_sent_us: i8
+    mention: i4
+    ms_played: i4
+    duration_ms: i4
+    source: i4
+
+
+class ArrivedPlay(Report):
+    """Both in one record, as they arrived."""
+
+    time: u4
+    skipped: i1
+    autoplay: bool
+
+
+class Tally(Record):
+    key: i4  # the track or artist plus one
+    plays: i4  # with `autoplays`, and without `skips`
+    autoplays: i4
+    skips: i4
+    last: u4
+
+
+class Span(Record):
+    """Where a session lies in its owner's timeline."""
+
+    label: i8
+    start: u4
+    end: u4
+    session: i4
+
+
+class SessionRecord(Record):
+    tiebreak: i8
+    owner: i4
+    start: u4
+    end: u4
+    distinct: i4  # how many different tracks
+    counted: i4  # how many of its listens the tables hold: all, between batches
+    continues: bool  # a later part of a session that is over the longest
+    playlist: bool
+
+
+class Listen(Record, packed=True):
+    track: i4
+    artist: i4
+    first: bool  # the track's first in this session
+    autoplay: bool
+
+
+class Posting(Record):
+    start: u4
+    owner: i4
+    session: i4
+    position: i4
+
+
+class Pair(Record):
+    item: i4
+    count: i4
+
+
+class Ranked(Record):
+    tiebreak: i8
+    rank: i4
+    item: i4
+
+
+class TrackRecord(Record):
+    tiebreak: i8
+    artist: i4
+    sessions: i4
+    reach: i4  # its listeners, each weighing CHOSEN or AUTOPLAYED
+    song: i4  # a hash that its versions share
+    offered: bool  # it exists and is available
+    declared: bool
+    regional: bool
+    private: bool  # it is offered only to those who have played it
+
+
+class Audience(Record):
+    listeners: i4  # how many people have played a track or listed it
+    playlists: i4  # how many ownerless playlists hold it
+
+
+class ArtistRecord(Record):
+    tiebreak: i8
+    track_sessions: i8
+    sessions: i4
+    listeners: i4
+
+
+class MentionRecord(Record):
+    earliest: i8  # its first sighting as of the last batch, or NONE
+    track: i4
+    resends: i4
+
+
+class TagsetRecord(Record):
+    tiebreak: i8
+
+
+class Tagged(Record):
+    tag: i4
+    weight: f4

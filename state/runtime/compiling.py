@@ -1,0 +1,44 @@
+"""The two ways to compile a function."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
+
+import numba
+from numba import types
+from numba.core.registry import CPUDispatcher
+
+from state.runtime.cache import KernelCache, fingerprint
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the result on disk."""
+    dispatcher = numba.jit(**_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function)
+    return dispatcher
+
+
+class _Routine(CPUDispatcher):
+    def __call__(self, *_arguments: object, **_keywords: object) -> NoReturn:
+        raise TypeError(f"{self.__name__} is a @routine: call it from a @kernel, not from Python")
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        # Otherwise numba compiles it again for each width of integer, and each literal.
+        widened = (
+            types.int64 if isinstance(it, types.Integer) else types.unliteral(it)
+            for it in arguments
+        )
+        return super().get_call_template(tuple(widened), keywords)
+
+    def compile(self, signature: Any) -> Any:
+        # Cached kernels from different runs meet in one process, where a name must mean one thing.
+        if self.py_func.__closure__ and "@" not in self.py_func.__qualname__:
+            self.py_func.__qualname__ += "@" + fingerprint(self.py_func)
+        return super().compile(signature)
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that only kernels call. With no door for Python, it compiles sooner."""
+    return _Routine(function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True})
