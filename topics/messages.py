@@ -18,9 +18,10 @@ ListenerSent = Annotated[
         description="A worker's mark on what a listener's token sent: when, in Unix microseconds",
     ),
 ]
+TagWeight = Annotated[float, Meta(gt=0, le=limits.TAG_WEIGHT)]
 Tags = (
     Annotated[list[Text], Meta(max_length=limits.TAGS)]
-    | Annotated[dict[Text, Annotated[float, Meta(gt=0, le=1e12)]], Meta(max_length=limits.TAGS)]
+    | Annotated[dict[Text, TagWeight], Meta(max_length=limits.TAGS)]
 )
 
 

@@ -27,6 +27,7 @@ from topics.messages import (
     Unfollow,
 )
 from topics.requests import Request
+from topics.rules import NO_TRACK, latest_play_time, names_a_track
 
 _FACTS = {fact.__struct_config__.tag: fact for fact in get_args(Fact)}
 _decode_play = msgspec.json.Decoder(Play).decode
@@ -135,59 +136,55 @@ def _seconds(value: float | str, field: str, error: type[SegueError]) -> int:
     return int(value)
 
 
-def _past_seconds(value: float | str, now: float) -> int:
+def _play_seconds(value: float | str, now: float) -> int:
     seconds = _seconds(value, "played_at", InvalidMessage)
-    if seconds > now + limits.SECONDS_AHEAD:
+    if seconds > now and seconds > latest_play_time(now):
         raise InvalidMessage(
             f"played_at is over {limits.SECONDS_AHEAD // 60} minutes in the future"
         )
     return seconds
 
 
-def _text_of(value: str | int, field: str, error: type[SegueError] = InvalidMessage) -> str:
+def _id_text(value: str | int, field: str, error: type[SegueError] = InvalidMessage) -> str:
     """An id as it is stored. A number's digits count against the limit too."""
     if len(text := str(value)) > limits.TEXT_LENGTH:
         raise error(f"{field} is over the limit of {limits.TEXT_LENGTH:,} characters")
     return text
 
 
-def _names_track(name: TrackName) -> bool:
-    return name.track_id is not None or bool(
-        name.artist and name.title and not name.artist.isspace() and not name.title.isspace()
-    )
-
-
 def _checked_name(name: TrackName, artist_will_do: bool = False) -> TrackName:
     if name.track_id is not None:
-        name.track_id = _text_of(name.track_id, "track_id")
-    elif not (_names_track(name) or (artist_will_do and name.artist and not name.title)):
-        raise InvalidMessage("a track needs a track_id, or an artist and a title")
+        name.track_id = _id_text(name.track_id, "track_id")
+    elif not names_a_track(name.artist, name.title) and not (
+        artist_will_do and name.artist and not name.title
+    ):
+        raise InvalidMessage(NO_TRACK)
     return name
 
 
 def _checked_play(play: Play, now: float) -> Play:
     at = play.played_at
     if type(at) is not int or not 0 <= at <= now:
-        play.played_at = _past_seconds(at, now)
+        play.played_at = _play_seconds(at, now)
     if type(play.user) is not str:
-        play.user = _text_of(play.user, "user")
+        play.user = _id_text(play.user, "user")
     if type(play.track_id) is not str:
         _checked_name(play)
     if play.session is not None:
-        play.session = _text_of(play.session, "session") or None
+        play.session = _id_text(play.session, "session") or None
     return play
 
 
 def _checked_fact(fact: Fact, now: float) -> Fact:
     if not isinstance(fact, Track | Tagging) and fact.user is not None:
-        fact.user = _text_of(fact.user, "user")
+        fact.user = _id_text(fact.user, "user")
     match fact:
         case PlayingNow():
             given = fact.played_at if fact.played_at is not None else fact.at
-            fact.played_at, fact.at = _past_seconds(now if given is None else given, now), None
+            fact.played_at, fact.at = _play_seconds(now if given is None else given, now), None
             _checked_name(fact)
         case Playlist():
-            fact.id = _text_of(fact.id, "id")
+            fact.id = _id_text(fact.id, "id")
             fact.tracks = [
                 _checked_name(name if isinstance(name, TrackName) else TrackName(track_id=name))
                 for name in fact.tracks
@@ -198,7 +195,7 @@ def _checked_fact(fact: Fact, now: float) -> Fact:
             if fact.tags or isinstance(fact, Track):
                 _check_size(_encode(fact), InvalidMessage)
         case Follow() | Unfollow():
-            fact.friend = _text_of(fact.friend, "friend")
+            fact.friend = _id_text(fact.friend, "friend")
             if fact.friend == fact.user:
                 raise InvalidMessage("friend must be another user")
         case Forget():
@@ -212,6 +209,6 @@ def _checked_request(request: Request, now: float) -> Request:
     if isinstance(request.id, int) and not -(2**63) <= request.id < 2**64:
         raise InvalidRequest("id must be text, or a number of at most 64 bits")
     if request.user is not None:
-        request.user = _text_of(request.user, "user", InvalidRequest)
+        request.user = _id_text(request.user, "user", InvalidRequest)
     request.at = int(now) if request.at is None else _seconds(request.at, "at", InvalidRequest)
     return request

@@ -7,12 +7,15 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from replay.reading.checks import TRACK_FIELDS, check_fields, check_number, check_text, check_track
 from replay.reading.table import LINE, Table
 from state.facts.names import fold
 from topics import limits
 from topics.messages import Fact, Follow, Playlist, Tagging, Track, TrackName
+from topics.rules import PLAY_RULES, TextRule, rules_of
 
-_NAME = ("track_id", "artist", "title", "album", "uri")
+_TRACK_RULES = rules_of(Track)
+_ID = PLAY_RULES.texts["user"]
 _LARGEST_COUNT = 10**9
 
 
@@ -46,10 +49,11 @@ def _sendable(table: Table, facts: Iterable[tuple[int, Fact]]) -> list[Fact]:
 
 
 def playlists(table: Table) -> list[Fact]:
-    table.check_text("playlist", "user")
+    check_text(table, "playlist", _ID)
+    check_text(table, "user", _ID)
     table.leave_out("no playlist", pl.col("playlist").is_null())
-    table.check_track()
-    table.check_number("position", _LARGEST_COUNT)
+    check_track(table)
+    check_number(table, "position", _LARGEST_COUNT)
     if "position" in table:
         table.rows = table.rows.sort("position", nulls_last=True, maintain_order=True)
     owners = table.rows["user"].drop_nulls().n_unique() if "user" in table else 0
@@ -67,7 +71,9 @@ def playlists(table: Table) -> list[Fact]:
         pl.int_range(pl.len()).over("playlist") >= limits.PLAYLIST_TRACKS,
     )
     found: dict[str, Playlist] = {}
-    for key, user, track_id, artist, title, album, uri in _rows(table, "playlist", "user", *_NAME):
+    for key, user, track_id, artist, title, album, uri in _rows(
+        table, "playlist", "user", *TRACK_FIELDS
+    ):
         if key not in found:
             found[key] = Playlist(id=key, user=user, tracks=[])
         name = TrackName(track_id=track_id, artist=artist, title=title, album=album, uri=uri)
@@ -79,11 +85,13 @@ def tags(table: Table) -> list[Fact]:
     if "tag" not in table:
         _as_lists(table, "tags")
         table.rows = table.rows.rename({"tags": "tag"}).explode("tag")
-    table.check_text("tag", "track_id", "artist", "title")
+    check_text(table, "tag", TextRule(limits.TEXT_LENGTH))
+    for field in ("track_id", "artist", "title"):
+        check_text(table, field, _TRACK_RULES.texts[field])
     table.leave_out("no tag", ~table.filled("tag"))
     table.leave_out("no track_id or artist", ~table.filled("track_id") & ~table.filled("artist"))
     table.set(title=pl.when(table.filled("title")).then(table.text("title")))
-    table.check_number("count", _LARGEST_COUNT)
+    check_number(table, "count", _LARGEST_COUNT)
     table.set(count=pl.col("count").fill_null(1) if "count" in table else pl.lit(1.0))
     table.leave_out("a tag with a count of 0", pl.col("count") == 0)
     table.set(track_id=table.text("track_id"), artist=table.text("artist"))
@@ -103,30 +111,31 @@ def tags(table: Table) -> list[Fact]:
         if (excess := len(weights[key]) - limits.TAGS) > 0:
             reason = f"past the limit of {limits.TAGS:,} tags, of which the most used are kept"
             table.reading.report.leave_out(reason, excess, [table.place(line)])
-        kept = {word: min(n, 1e12) for word, n in weights[key].most_common(limits.TAGS)}
+        kept = {
+            word: min(n, limits.TAG_WEIGHT) for word, n in weights[key].most_common(limits.TAGS)
+        }
         found.append((line, Tagging(track_id=track_id, artist=artist, title=title, tags=kept)))
     return _sendable(table, found)
 
 
 def follows(table: Table) -> list[Fact]:
-    table.check_text("user", "friend")
+    check_text(table, "user", _ID)
+    check_text(table, "friend", _ID)
     table.leave_out("no user or no friend", ~table.filled("user") | ~table.filled("friend"))
     table.leave_out("friend must be another user", pl.col("user") == pl.col("friend"))
     return [Follow(user=user, friend=friend) for user, friend in _rows(table, "user", "friend")]
 
 
 def library(table: Table) -> list[Fact]:
-    table.check_track()
-    table.check_text("location", limit=limits.LOCATION_LENGTH)
-    table.check_milliseconds("duration_ms")
-    table.check_flag("available")
+    check_fields(table, _TRACK_RULES)
+    table.set(location=table.text("location").replace("", None))
     if "tag" in table and "tags" not in table:
         table.set(tags=pl.col("tag"))
     for field, most in (("tags", limits.TAGS), ("regions", limits.REGIONS)):
         if field in table:
             _as_lists(table, field)
             table.leave_out(f"over {most:,} {field}", pl.col(field).list.len() > most)
-    fields = (*_NAME, "location", "duration_ms", "available", "tags", "regions")
+    fields = (*_TRACK_RULES.texts, *_TRACK_RULES.numbers, *_TRACK_RULES.flags, "tags", "regions")
     rows = _rows(table, LINE, *fields)
     return _sendable(
         table, ((line, Track(**dict(zip(fields, row, strict=True)))) for line, *row in rows)

@@ -17,11 +17,13 @@ from replay.reading.table import LINE, Reading, Table, check_density
 from topics import limits
 from topics.errors import InvalidMessage
 from topics.messages import Fact
+from topics.rules import PLAY_RULES
 from topics.validation import decode_fact, decode_message
 
 _FACT_TYPES = [fact.__struct_config__.tag for fact in get_args(Fact)]
 _WRAPPERS = ("scrobbles", "listens", "plays", "payload", "messages", "items", "data")
-_TEXT = {"user", "friend", "track_id", "artist", "title", "album", "session", "playlist", "tag"}
+# Other programs' records may have an object called `uri` or `source`, and are plays all the same.
+_TEXT = {*PLAY_RULES.texts, "friend", "playlist", "tag"} - {"uri", "source"}
 _SAMPLE = 200
 _RECORDS_AT_ONCE = 20_000
 _DEEPEST = 200

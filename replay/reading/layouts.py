@@ -6,7 +6,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from topics.messages import Play
+
 # Each field's names as `plain_name` gives them, the most trusted first.
+# The other fields of a play go by their own names.
 _NAMES = {
     "user": "user userid username listener listenerid follower followerid",
     "played_at": "playedat uts listenedat timestamp startedat starttime datetime ts time date"
@@ -17,13 +20,7 @@ _NAMES = {
     "title": "title tracktitle trackname songtitle songname mastermetadatatrackname track song",
     "album": "album albumname albumtitle releasename mastermetadataalbumalbumname",
     "uri": "uri spotifytrackuri trackuri trackmbid recordingmbid",
-    "ms_played": "msplayed",
-    "duration_ms": "durationms",
-    "skipped": "skipped",
-    "autoplay": "autoplay",
     "session": "session sessionid",
-    "source": "source",
-    "listener_sent_us": "listenersentus",
     "playlist": "playlist playlistid playlistname",
     "position": "position pos",
     "tag": "tag tagname",
@@ -34,7 +31,11 @@ _NAMES = {
     "available": "available",
     "regions": "regions",
 }
-FIELDS = {field: names.split() for field, names in _NAMES.items()}
+FIELDS = {field: names.split() for field, names in _NAMES.items()} | {
+    field: [field.replace("_", "")]
+    for field in Play.__struct_fields__
+    if field not in (*_NAMES, "type")
+}
 # Columns that decide something about a row, and are not stored.
 CLUES = ("type", "date", "reasonend", "incognitomode", "episodename", "audiobooktitle")
 

@@ -6,15 +6,16 @@ import numpy as np
 import polars as pl
 
 from replay.reading import layouts
+from replay.reading.checks import TRACK_FIELDS, check_fields, check_flag, check_text
 from replay.reading.errors import UnreadableFile
 from replay.reading.table import LINE, Table
 from replay.reading.times import seconds_of
 from state.facts.batch import ABSENT, Plays, blank_rows
 from topics import limits
+from topics.rules import PLAY_RULES, latest_play_time
 
-_MENTION = ("track_id", "artist", "title", "album", "uri")
-_LISTED = ("user", "session", "source")
-_NUMBERS = ("ms_played", "duration_ms", "skipped", "autoplay", "listener_sent_us")
+_LISTED = [field for field in PLAY_RULES.texts if field not in TRACK_FIELDS]
+_NUMBERS = [*PLAY_RULES.numbers, *PLAY_RULES.flags]
 _BULK = 5
 _MINUTE = 60
 
@@ -23,13 +24,7 @@ def checked_plays(table: Table) -> pl.DataFrame:
     """The plays that `topics.validation` would accept, with ties in the order played."""
     _leave_out_other_listening(table)
     _name_user(table)
-    table.check_track()
-    table.check_text("session", "source")
-    table.check_milliseconds("ms_played")
-    table.check_milliseconds("duration_ms")
-    table.check_number("listener_sent_us", limits.LATEST_MICROSECOND)
-    table.check_flag("skipped")
-    table.check_flag("autoplay")
+    check_fields(table, PLAY_RULES)
     if table.layout.source and "source" not in table:
         table.set(source=pl.lit(table.layout.source))
     if "reasonend" in table and "ms_played" in table:
@@ -44,7 +39,7 @@ def checked_plays(table: Table) -> pl.DataFrame:
     return table.rows.select(
         LINE,
         pl.col("played_at").cast(pl.UInt32),
-        *(field for field in (*_LISTED, *_MENTION) if field in present),
+        *(field for field in PLAY_RULES.texts if field in present),
         *(pl.col(field).cast(pl.Int64) for field in _NUMBERS if field in present),
     )
 
@@ -57,13 +52,13 @@ def _leave_out_other_listening(table: Table) -> None:
         unknown = table.text("artist") + table.text("title") == "Unknown ArtistUnknown Track"
         table.leave_out("a track that Spotify no longer knows", unknown)
     if "incognitomode" in table:
-        table.check_flag("incognitomode")
+        check_flag(table, "incognitomode")
         table.leave_out("played in a private session", pl.col("incognitomode"))
 
 
 def _name_user(table: Table) -> None:
     user = table.reading.options.user
-    table.check_text("user")
+    check_text(table, "user", PLAY_RULES.texts["user"])
     names = table.rows["user"].drop_nulls() if "user" in table else pl.Series(dtype=pl.String)
     if user is None:
         if names.is_empty() and len(table.rows):
@@ -85,7 +80,7 @@ def _check_times(table: Table, field: str) -> None:
     table.leave_out("the time is not a date with a time of day, or a Unix time", at.is_null())
     table.leave_out("the time is before 1970", at < 0)
     table.set(played_at=at.floor())
-    latest = min(table.reading.now + limits.SECONDS_AHEAD, limits.LATEST_TIME)
+    latest = latest_play_time(table.reading.now)
     table.leave_out(
         f"the time is over {limits.SECONDS_AHEAD // 60} minutes in the future", at > latest
     )
@@ -133,22 +128,22 @@ def plays_of(frames: Sequence[pl.DataFrame]) -> Plays:
     frame = pl.concat(frames, how="diagonal")
     rows = blank_rows(len(frame))
     rows["played_at"] = frame["played_at"].to_numpy()
-    lists: dict[str, list[str]] = {field: [] for field in _LISTED}
+    lists: dict[str, list[str]] = {}
     for field in set(frame.columns).intersection(_LISTED):
         rows[field], first = _numbered(frame.select(field))
-        lists[field] = frame[field][first].to_list()
+        lists[f"{field}s"] = frame[field][first].to_list()
     for field in set(frame.columns).intersection(_NUMBERS):
-        rows[field] = frame[field].fill_null(0 if field == "autoplay" else ABSENT).to_numpy()
-    names = frame.select(field for field in _MENTION if field in frame.columns)
+        rows[field] = frame[field].fill_null(blank_rows(1)[field].item()).to_numpy()
+    names = frame.select(field for field in TRACK_FIELDS if field in frame.columns)
     rows["mention"], first = _numbered(names)
     absent = [None] * len(first)
-    spellings = (names[f][first].to_list() if f in names.columns else absent for f in _MENTION)
+    spellings = (names[f][first].to_list() if f in names.columns else absent for f in TRACK_FIELDS)
     # With the row's number in its low bits, a plain sort of the key is stable.
     order = rows["played_at"].astype(np.uint64) << 32 | np.arange(len(rows), dtype=np.uint64)
     order.sort()
     rows = rows.take(order.astype(np.uint32))
     mentions = list(zip(*spellings, strict=True))
-    return Plays(rows, lists["user"], mentions, lists["session"], lists["source"])
+    return Plays(rows, mentions=mentions, **lists)
 
 
 def _numbered(columns: pl.DataFrame) -> tuple[np.ndarray, pl.Series]:

@@ -10,13 +10,9 @@ from replay.reading.errors import UnknownLayout, UnreadableFile
 from replay.reading.layouts import TABLE, Layout, columns_of, kind_of, plain_name
 from replay.reading.options import ReadOptions
 from replay.reading.report import PLACES_SHOWN, Report
-from topics import limits
+from topics.rules import NOT_A_SPACE
 
 LINE = "line"
-NO_TRACK = "no track_id, or artist and title"
-_TRUE = ["true", "t", "yes", "y", "1", "1.0"]
-_FALSE = ["false", "f", "no", "n", "0", "0.0"]
-_MISSING = ["", "null", "none", "nan", "na", "n/a", "\\n"]
 _FREE_CELLS = 20_000_000
 
 
@@ -107,46 +103,6 @@ class Table(Struct):
             return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         return column.cast(pl.String)
 
-    def check_text(self, *fields: str, limit: int = limits.TEXT_LENGTH) -> None:
-        for field in filter(self.__contains__, fields):
-            self.rows = self.rows.with_columns(self.text(field))
-            sizes = self.rows[field].str.len_bytes()
-            if (sizes > limit).any():
-                too_long = pl.col(field).str.len_chars() > limit
-                self.leave_out(f"{field} is over {limit:,} characters", too_long)
-            if field not in ("artist", "title", "album", "uri", "source") and (sizes == 0).any():
-                self.rows = self.rows.with_columns(pl.col(field).replace("", None))
-
-    def check_track(self) -> None:
-        self.check_text("track_id", "artist", "title", "album", "uri")
-        if "track_id" not in self or self.rows["track_id"].has_nulls():
-            named = self.filled("artist") & self.filled("title")
-            self.leave_out(NO_TRACK, self.text("track_id").is_null() & ~named)
-
     def filled(self, field: str) -> pl.Expr:
-        return (self.text(field).str.strip_chars() != "").fill_null(False)
-
-    def check_number(self, field: str, most: float) -> None:
-        if field in self:
-            number = self.text(field).str.strip_chars().cast(pl.Float64, strict=False)
-            in_range = pl.when(number.is_between(0, most)).then(number)
-            self._convert(field, in_range, f"a number from 0 to {most:,.0f}")
-
-    def check_milliseconds(self, field: str) -> None:
-        if self.rows.schema.get(field) == pl.String:
-            grouped = pl.col(field).str.contains(r"^[1-9]\d{0,2}[.,]\d{3}$")
-            self.leave_out(f"{field} may have a thousands separator: write 180000", grouped)
-        self.check_number(field, limits.LONGEST_MS)
-
-    def check_flag(self, field: str) -> None:
-        if field in self:
-            word = self.text(field).str.strip_chars().str.to_lowercase()
-            flag = pl.when(word.is_in(_TRUE)).then(True).when(word.is_in(_FALSE)).then(False)
-            self._convert(field, flag, "true or false")
-
-    def _convert(self, field: str, value: pl.Expr, expected: str) -> None:
-        self.set(converted=value)
-        if self.rows["converted"].null_count() > self.rows[field].null_count():
-            given = ~self.text(field).str.strip_chars().str.to_lowercase().is_in(_MISSING)
-            self.leave_out(f"{field} is not {expected}", given & pl.col("converted").is_null())
-        self.rows = self.rows.drop(field).rename({"converted": field})
+        """Whether a field has more than spaces."""
+        return self.text(field).str.contains(NOT_A_SPACE).fill_null(False)

@@ -1,19 +1,33 @@
 """Checks a packed batch from the network, since the engine trusts what it is given."""
 
-from typing import Annotated
+from types import GenericAlias
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
-from state.facts.batch import ABSENT, Batch, Plays, unpack
-from topics import limits
+from state.facts.batch import Batch, Plays, blank_rows, unpack
 from topics.errors import InvalidMessage
-from topics.messages import Text
+from topics.messages import TrackName
+from topics.rules import NO_TRACK, PLAY_RULES, latest_play_time, names_a_track
 from topics.validation import check_message
 
-Name = Annotated[str, Meta(min_length=1, max_length=limits.TEXT_LENGTH)]
-_Mention = tuple[Name | None, Text | None, Text | None, Text | None, Text | None]
-_Lists = tuple[list[Name], list[_Mention], list[Name], list[Text]]
+
+def _stored_text(field: str) -> Any:
+    rule = PLAY_RULES.texts[field]
+    return Annotated[str, Meta(min_length=int(rule.is_id), max_length=rule.longest)]
+
+
+_TRACK_FIELDS = TrackName.__struct_fields__
+# A row holds text as a place in a list: `user` in `Plays.users`, and so on.
+_LISTS = {
+    field: GenericAlias(list, _stored_text(field))
+    for field in PLAY_RULES.texts
+    if field not in _TRACK_FIELDS
+}
+_LISTS["mention"] = GenericAlias(
+    list, GenericAlias(tuple, tuple(_stored_text(field) | None for field in _TRACK_FIELDS))
+)
 
 
 def checked_batch(block: bytes, now: float) -> Batch:
@@ -29,25 +43,18 @@ def checked_batch(block: bytes, now: float) -> Batch:
 
 
 def _checked_plays(plays: Plays, now: float) -> Plays:
-    msgspec.convert((plays.users, plays.mentions, plays.sessions, plays.sources), _Lists)
-    ranges = {
-        "played_at": (0, int(now) + limits.SECONDS_AHEAD),
-        "user": (0, len(plays.users) - 1),
-        "mention": (0, len(plays.mentions) - 1),
-        "session": (ABSENT, len(plays.sessions) - 1),
-        "source": (ABSENT, len(plays.sources) - 1),
-        "ms_played": (ABSENT, limits.LONGEST_MS),
-        "duration_ms": (ABSENT, limits.LONGEST_MS),
-        "listener_sent_us": (ABSENT, limits.LATEST_MICROSECOND),
-        "skipped": (ABSENT, 1),
-        "autoplay": (0, 1),
-    }
     if not len(plays):
         raise InvalidMessage("a run of plays is empty")
-    for field, (lowest, highest) in ranges.items():
-        if plays.rows[field].min() < lowest or plays.rows[field].max() > highest:
-            raise InvalidMessage(f"{field} is outside {lowest} to {highest}")
+    highest = {"played_at": latest_play_time(now), **PLAY_RULES.numbers}
+    highest |= dict.fromkeys(PLAY_RULES.flags, 1)
+    for field, list_type in _LISTS.items():
+        highest[field] = len(msgspec.convert(getattr(plays, f"{field}s"), list_type)) - 1
+    # A blank row has ABSENT in the fields that may be, and 0 in the others.
+    (lowest,) = blank_rows(1)
+    for field in lowest.dtype.names:
+        if plays.rows[field].min() < lowest[field] or plays.rows[field].max() > highest[field]:
+            raise InvalidMessage(f"{field} is outside {lowest[field]} to {highest[field]}")
     for track_id, artist, title, _, _ in plays.mentions:
-        if track_id is None and not (artist and title and artist.strip() and title.strip()):
-            raise InvalidMessage("a track needs a track_id, or an artist and a title")
+        if track_id is None and not names_a_track(artist, title):
+            raise InvalidMessage(NO_TRACK)
     return plays.take(slice(None))  # without the names that no row uses

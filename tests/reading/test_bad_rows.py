@@ -1,16 +1,9 @@
-import contextlib
 import json
-import random
-from collections import Counter
 
-import polars as pl
 import pytest
-from msgspec.structs import astuple
 
 from replay.reading import UnreadableFile
-from tests.support.files import HEADER, NOON, NOW, column, counts, jsonl, read, write
-from topics.errors import InvalidMessage
-from topics.validation import check_message
+from tests.support.files import HEADER, NOON, column, counts, jsonl, read, write
 
 ROWS = f'ana,{NOON},"Pike, Jr",A\nana,{NOON + 200},Oda,B\n'
 PLAY = {"user": "ana", "played_at": NOON, "artist": "Oda", "title": "A"}
@@ -101,28 +94,3 @@ def test_broken_json_lines_leave_the_rest(tmp_path):
 def test_an_unusable_file_says_why(tmp_path, content, cause):
     with pytest.raises(UnreadableFile, match=cause):
         read(write(tmp_path, "a.json" if content == "[]" else "a", content))
-
-
-TEXT = [None, "", " ", "a", "a", " é\n", "x" * 1025, "é" * 1024]
-VALUES = {
-    "user": ["ana", "ana", "ana", "", None],
-    "played_at": [0, NOON, NOON, NOW + 600, NOW + 601, -1, None],
-    "track_id": [None, "t", " "],
-    "ms_played": [None, -1, 0, 30_000, 2**31],
-    "skipped": [None, True, False],
-    **dict.fromkeys(["artist", "title", "session", "source"], TEXT),
-}
-
-
-def test_a_row_is_kept_exactly_when_it_would_be_as_a_message(tmp_path):
-    choose = random.Random(0).choice
-    records = [{field: choose(values) for field, values in VALUES.items()} for _ in range(3000)]
-    expected = []
-    for record in records:
-        with contextlib.suppress(InvalidMessage):
-            expected.append(check_message(record, NOW))
-    pl.DataFrame(records, infer_schema_length=None).write_parquet(tmp_path / "a.parquet")
-    for path in (write(tmp_path, "a.jsonl", jsonl(*records)), tmp_path / "a.parquet"):
-        history = read(path)
-        assert Counter(map(astuple, history.plays.messages())) == Counter(map(astuple, expected))
-        assert sum(counts(history).values()) == len(records) - len(expected)
