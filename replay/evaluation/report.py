@@ -4,7 +4,7 @@ from html import escape
 
 from replay.configuration import as_toml
 from replay.evaluation.plots import plots
-from replay.evaluation.result_tables import Table, footnotes, heading, tables
+from replay.evaluation.result_tables import ResultTable, footnotes, heading, tables
 from replay.evaluation.scores import Outcome
 from replay.evaluation.summary import Summary
 from scoring.settings import EngineSettings
@@ -31,7 +31,7 @@ ul { color: #555; padding-left: 1.2rem }
 """
 
 
-def _table(table: Table) -> str:
+def _table(table: ResultTable) -> str:
     head = "".join(f'<th scope="col">{escape(text)}</th>' for text in table.headings)
     body = "".join(
         f'<tr><th scope="row">{escape(label)}</th>'

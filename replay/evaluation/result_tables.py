@@ -25,7 +25,7 @@ _TIME_HEADINGS = {"mean_ms": "Mean", "p50_ms": "p50", "p90_ms": "p90", "p99_ms":
 _HEADLINES = ("hr@20", "hr@100", "mrr@20")
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     title: str
     headings: list[str]
     rows: list[list[str]]
@@ -50,12 +50,12 @@ def footnotes(summary: Summary) -> list[str]:
     return [marks] * any(summary.comparisons.values()) + [data, *summary.notes]
 
 
-def tables(summary: Summary) -> Iterator[Table]:
+def tables(summary: Summary) -> Iterator[ResultTable]:
     """The tables that have something to show, the most wanted first."""
     yield _table("Hit rate", summary, _capitals(*(f"hr@{n}" for n in CUTOFFS)))
     yield _table("Mean reciprocal rank", summary, _capitals(*(f"mrr@{n}" for n in CUTOFFS)))
     if any(summary.comparisons.values()):
-        yield Table(
+        yield ResultTable(
             f"Gain over {summary.baseline} in per-user means ({1 - SIGNIFICANCE:.0%} interval)",
             ["Model", *map(str.upper, _HEADLINES)],
             [
@@ -75,14 +75,14 @@ def _capitals(*names: str) -> dict[str, str]:
     return {name: name.upper() for name in names}
 
 
-def _table(title: str, figures: Figures, headings: dict[str, str]) -> Table:
+def _table(title: str, figures: Figures, headings: dict[str, str]) -> ResultTable:
     models = figures.models
     names = [name for name in headings if any(row[name] is not None for row in models.values())]
     rows = [
         [label, *(_cell(row[name], figures.comparisons.get(label, {}).get(name)) for name in names)]
         for label, row in models.items()
     ]
-    return Table(title, ["Model", *(headings[name] for name in names)], rows)
+    return ResultTable(title, ["Model", *(headings[name] for name in names)], rows)
 
 
 def _mark(comparison: Comparison | None) -> str:

@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from replay.reading.checks import TRACK_FIELDS, check_fields, check_number, check_text, check_track
-from replay.reading.table import LINE, Table
+from replay.reading.table import LINE, FileTable
 from state.facts.names import fold
 from topics import limits
 from topics.messages import Fact, Follow, Playlist, Tagging, Track, TrackName
@@ -19,12 +19,12 @@ _ID = PLAY_RULES.texts["user"]
 _LARGEST_COUNT = 10**9
 
 
-def _rows(table: Table, *fields: str) -> Iterator[tuple[Any, ...]]:
+def _rows(table: FileTable, *fields: str) -> Iterator[tuple[Any, ...]]:
     columns = (pl.col(f) if f in table else pl.lit(None).alias(f) for f in fields)
     return table.rows.with_columns(columns).select(fields).iter_rows()
 
 
-def _as_lists(table: Table, field: str) -> None:
+def _as_lists(table: FileTable, field: str) -> None:
     """Split a column such as `rock; folk` into lists."""
     if field in table and table.rows.schema[field] != pl.List:
         parts = table.text(field).str.extract_all(r'[^;,|\[\]"]+')
@@ -36,7 +36,7 @@ def _as_lists(table: Table, field: str) -> None:
         table.set(**{field: pl.col(field).list.eval(word.filter(usable))})
 
 
-def _sendable(table: Table, facts: Iterable[tuple[int, Fact]]) -> list[Fact]:
+def _within_size_limit(table: FileTable, facts: Iterable[tuple[int, Fact]]) -> list[Fact]:
     """Those that fit in a message, each given with its line."""
     kept = []
     for line, fact in facts:
@@ -44,11 +44,11 @@ def _sendable(table: Table, facts: Iterable[tuple[int, Fact]]) -> list[Fact]:
             kept.append(fact)
         else:
             reason = f"over {limits.MESSAGE_BYTES:,} bytes"
-            table.reading.report.leave_out(reason, 1, [table.place(line)])
+            table.context.report.leave_out(reason, 1, [table.place(line)])
     return kept
 
 
-def playlists(table: Table) -> list[Fact]:
+def playlists(table: FileTable) -> list[Fact]:
     check_text(table, "playlist", _ID)
     check_text(table, "user", _ID)
     table.leave_out("no playlist", pl.col("playlist").is_null())
@@ -57,8 +57,8 @@ def playlists(table: Table) -> list[Fact]:
     if "position" in table:
         table.rows = table.rows.sort("position", nulls_last=True, maintain_order=True)
     owners = table.rows["user"].drop_nulls().n_unique() if "user" in table else 0
-    if table.reading.options.user is not None and owners <= 1:
-        table.set(user=pl.lit(table.reading.options.user))
+    if table.context.options.user is not None and owners <= 1:
+        table.set(user=pl.lit(table.context.options.user))
     table.set(user=table.text("user"))
     # Two people may each have a playlist called "Favourites".
     shared = pl.col("user").drop_nulls().n_unique().over("playlist") > 1
@@ -81,7 +81,7 @@ def playlists(table: Table) -> list[Fact]:
     return list(found.values())
 
 
-def tags(table: Table) -> list[Fact]:
+def tags(table: FileTable) -> list[Fact]:
     if "tag" not in table:
         _as_lists(table, "tags")
         table.rows = table.rows.rename({"tags": "tag"}).explode("tag")
@@ -110,15 +110,15 @@ def tags(table: Table) -> list[Fact]:
     for key, (track_id, artist, title, line) in subjects.items():
         if (excess := len(weights[key]) - limits.TAGS) > 0:
             reason = f"past the limit of {limits.TAGS:,} tags, of which the most used are kept"
-            table.reading.report.leave_out(reason, excess, [table.place(line)])
+            table.context.report.leave_out(reason, excess, [table.place(line)])
         kept = {
             word: min(n, limits.TAG_WEIGHT) for word, n in weights[key].most_common(limits.TAGS)
         }
         found.append((line, Tagging(track_id=track_id, artist=artist, title=title, tags=kept)))
-    return _sendable(table, found)
+    return _within_size_limit(table, found)
 
 
-def follows(table: Table) -> list[Fact]:
+def follows(table: FileTable) -> list[Fact]:
     check_text(table, "user", _ID)
     check_text(table, "friend", _ID)
     table.leave_out("no user or no friend", ~table.filled("user") | ~table.filled("friend"))
@@ -126,7 +126,7 @@ def follows(table: Table) -> list[Fact]:
     return [Follow(user=user, friend=friend) for user, friend in _rows(table, "user", "friend")]
 
 
-def library(table: Table) -> list[Fact]:
+def library(table: FileTable) -> list[Fact]:
     check_fields(table, _TRACK_RULES)
     table.set(location=table.text("location").replace("", None))
     if "tag" in table and "tags" not in table:
@@ -137,12 +137,12 @@ def library(table: Table) -> list[Fact]:
             table.leave_out(f"over {most:,} {field}", pl.col(field).list.len() > most)
     fields = (*_TRACK_RULES.texts, *_TRACK_RULES.numbers, *_TRACK_RULES.flags, "tags", "regions")
     rows = _rows(table, LINE, *fields)
-    return _sendable(
+    return _within_size_limit(
         table, ((line, Track(**dict(zip(fields, row, strict=True)))) for line, *row in rows)
     )
 
 
-READERS: dict[str, Callable[[Table], list[Fact]]] = {
+FACT_READERS: dict[str, Callable[[FileTable], list[Fact]]] = {
     "playlists": playlists,
     "tags": tags,
     "follows": follows,

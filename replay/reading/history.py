@@ -1,6 +1,5 @@
 """Everything that a set of files holds, checked and in order."""
 
-import codecs
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path, PurePath
@@ -8,18 +7,18 @@ from pathlib import Path, PurePath
 import polars as pl
 from msgspec import Struct
 
-from replay.reading.delimited import read_delimited
+from replay.reading.columns import kind_of
+from replay.reading.context import ImportContext
 from replay.reading.errors import MalformedFile, UnknownLayout, UnreadableFile
-from replay.reading.facts import READERS
-from replay.reading.files import File, Progress, files_of
-from replay.reading.json_records import looks_like_json, read_json
-from replay.reading.layouts import kind_of
-from replay.reading.m3u import looks_like_m3u, read_m3u
+from replay.reading.facts import FACT_READERS
+from replay.reading.files import File
+from replay.reading.folders import Progress, files_of
+from replay.reading.formats import read_table
 from replay.reading.options import ReadOptions
-from replay.reading.parquet import read_parquet
-from replay.reading.plays import checked_plays, plays_of
+from replay.reading.packing import packed_plays
+from replay.reading.plays import checked_plays
 from replay.reading.report import PLACES_SHOWN, LeftOut, Report
-from replay.reading.table import LINE, Reading, Table
+from replay.reading.table import LINE, FileTable
 from state.facts.batch import Batch, Plays
 from state.facts.names import fold
 from topics.messages import Fact, Forget
@@ -58,24 +57,24 @@ def read_history(
     progress: Progress | None = None,
 ) -> History:
     """Read files, folders and archives of any known layout. `now` refuses future plays."""
-    reading = Reading(options, now, Report())
-    contents = _Contents(reading)
+    context = ImportContext(options, now, Report())
+    contents = _Contents(context)
     for path, files in files_of(paths, progress or (lambda done, total: None)):
         contents.read(path, files)
-    for field in sorted(options.columns.keys() - reading.mapped):
+    for field in sorted(options.columns.keys() - context.mapped):
         raise UnreadableFile(f"--columns names {options.columns[field]!r}, which no file has")
     if not contents.rows:
         raise contents.nothing_in(", ".join(map(str, paths[:PLACES_SHOWN])))
-    plays = plays_of(contents.surviving_plays())
-    _note_lookalikes(plays.users, reading.report)
-    return History(plays, contents.facts, reading.report.left_out, reading.report.notes)
+    plays = packed_plays(contents.surviving_plays())
+    _note_lookalikes(plays.users, context.report)
+    return History(plays, contents.facts, context.report.left_out, context.report.notes)
 
 
 class _Contents:
     """What the files have yielded so far."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, context: ImportContext) -> None:
+        self._context = context
         self.rows = 0
         self.facts: list[Fact] = []
         self._frames: list[pl.DataFrame] = []
@@ -83,13 +82,13 @@ class _Contents:
         self._forgotten: dict[object, tuple[int, int]] = {}
 
     def read(self, path: Path, files: Iterator[File]) -> None:
-        report, before, is_container = self._reading.report, self.rows, True
+        report, before, is_container = self._context.report, self.rows, True
         unknown: list[str] = []
         causes: list[str] = []
         for file in files:
             is_container = file.found
             try:
-                self._add(*_read_file(file, self._reading))
+                self._add(read_table(file, self._context))
             except MalformedFile as problem:
                 if not file.found:
                     raise
@@ -104,22 +103,24 @@ class _Contents:
             names = ", ".join(unknown[:_NAMES_SHOWN]) + ", …" * (len(unknown) > _NAMES_SHOWN)
             report.note(f"{path}: passed over, as in no known layout: {names}")
 
-    def _add(self, table: Table, messages: list[tuple[int, Fact]]) -> None:
+    def _add(self, table: FileTable) -> None:
         number = len(self._frames)
-        self._forgotten |= {m.user: (number, line) for line, m in messages if isinstance(m, Forget)}
+        self._forgotten |= {
+            fact.user: (number, line) for line, fact in table.facts if isinstance(fact, Forget)
+        }
         kind = (
-            kind_of(table.rows.columns, self._reading.options.library) if len(table.rows) else None
+            kind_of(table.rows.columns, self._context.options.library) if len(table.rows) else None
         )
         plays = checked_plays(table) if kind == "plays" else pl.DataFrame()
-        facts = [message for _, message in messages]
-        if kind in READERS:
-            facts += READERS[kind](table)
+        facts = [fact for _, fact in table.facts]
+        if kind in FACT_READERS:
+            facts += FACT_READERS[kind](table)
         self._frames.append(plays)
         self.facts += facts
         self.rows += len(plays) + len(facts)
 
     def nothing_in(self, where: str, *causes: str) -> UnreadableFile:
-        left_out = [f"{why}: {rows}" for why, rows in self._reading.report.left_out.items()]
+        left_out = [f"{why}: {rows}" for why, rows in self._context.report.left_out.items()]
         reasons = [*causes, *left_out][:PLACES_SHOWN]
         return UnreadableFile("; ".join([f"no usable rows in {where}", *reasons]))
 
@@ -144,28 +145,3 @@ def _note_lookalikes(users: list[str], report: Report) -> None:
         if (other := seen.setdefault(fold(user).strip("."), user)) != user:
             report.note(f"the users {other!a} and {user!a} look alike, but are kept apart")
             return
-
-
-def _read_file(file: File, reading: Reading) -> tuple[Table, list[tuple[int, Fact]]]:
-    if file.data.startswith(b"PAR1"):
-        return read_parquet(file.name, file.data, reading), []
-    file.data = data = _checked_text(file)
-    if looks_like_m3u(file):
-        return read_m3u(file, reading), []
-    if looks_like_json(file):
-        return read_json(file.name, data, reading)
-    return read_delimited(file.name, data, reading), []
-
-
-def _checked_text(file: File) -> bytes:
-    data = file.data.removeprefix(codecs.BOM_UTF8)
-    try:
-        data.decode()
-    except UnicodeDecodeError as problem:
-        line = data.count(b"\n", 0, problem.start) + 1
-        raise MalformedFile(
-            f"{file.name}:{line} is not UTF-8 text: save the file as UTF-8"
-        ) from None
-    if not data or data.isspace():
-        raise MalformedFile(f"{file.name} is empty")
-    return data if b"\n" in data else data.replace(b"\r", b"\n")

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
+from replay.reading.columns import FIELDS
 from replay.reading.errors import UnreadableFile
-from replay.reading.layouts import FIELDS
 from topics import limits
 
 

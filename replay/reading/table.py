@@ -1,60 +1,18 @@
-"""A file's rows under Segue's field names, and the checks that every kind of table shares."""
+"""A file's rows under Segue's field names, and what a layout may know about them."""
 
-import difflib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 import polars as pl
 from msgspec import Struct
 
-from replay.reading.errors import UnknownLayout, UnreadableFile
-from replay.reading.layouts import TABLE, Layout, columns_of, kind_of, plain_name
-from replay.reading.options import ReadOptions
-from replay.reading.report import PLACES_SHOWN, Report
+from replay.reading.context import ImportContext
+from replay.reading.errors import UnreadableFile
+from replay.reading.report import PLACES_SHOWN
+from topics.messages import Fact
 from topics.rules import NOT_A_SPACE
 
 LINE = "line"
 _FREE_CELLS = 20_000_000
-
-
-class Reading(Struct):
-    """What the readers of one import share."""
-
-    options: ReadOptions
-    now: float
-    report: Report
-    # The fields of the user's mapping whose column some file had.
-    mapped: set[str] = set()
-
-    def columns(self, header: Collection[str]) -> dict[str, str]:
-        """The column of `header` that holds each field."""
-        wanted, columns = self.options.columns, columns_of(header, self.options.columns)
-        if self.options.library:
-            _refuse_misspelled_rights(set(header) - set(columns.values()), columns)
-        found = {field: plain_name(column) for field, column in columns.items()}
-        self.mapped |= {field for field in wanted if found.get(field) == plain_name(wanted[field])}
-        return columns
-
-    def understands(self, header: Collection[str]) -> bool:
-        return kind_of(self.columns(header), self.options.library) is not None
-
-    def unknown_columns(self, name: str, header: Collection[str]) -> UnknownLayout:
-        timed = "" if self.options.library else "played_at, and "
-        return UnknownLayout(
-            f"{name} is in no known layout. It starts with {', '.join(header)[:200]!r}, and needs"
-            f" {timed}track_id or artist and title: name its columns with --columns FIELD=COLUMN"
-            + ("" if self.options.library else ", or use --library for a list of tracks")
-        )
-
-
-def _refuse_misspelled_rights(unread: set[str], columns: dict[str, str]) -> None:
-    """Passing over such a column would offer tracks that it takes down."""
-    missing = [field for field in ("available", "regions") if field not in columns]
-    for column in sorted(unread):
-        for field in difflib.get_close_matches(plain_name(column), missing, n=1, cutoff=0.85):
-            raise UnreadableFile(
-                f"the column {column!r} looks like {field}: rename it, remove it,"
-                f" or add --columns {field}={column}"
-            )
 
 
 def check_density(name: str, data: bytes, width: int) -> None:
@@ -63,15 +21,72 @@ def check_density(name: str, data: bytes, width: int) -> None:
         raise UnreadableFile(f"{name} is past the limit of {_FREE_CELLS:,} empty cells")
 
 
-class Table(Struct):
+class FileSample(Struct):
+    """What a layout is recognised by."""
+
+    # The header, or the keys of the records, as `plain_name` gives them.
+    columns: set[str] = set()
+    # The keys of the JSON object around the records.
+    envelope: Collection[str] = ()
+    # A line of a file that has no header, with tabs between its fields.
+    row: str = ""
+
+
+class Layout:
+    """A plain table. Each module of `layouts` says how one program's export differs from it."""
+
+    # Plays of two layouts are matched loosely, as two reports of one play.
+    source: str | None = None
+    # It is one person's, whatever names it holds.
+    personal = False
+    # Its times are UTC, though they may not say so.
+    utc = False
+    # Its times are to the second, even if all of a file's fall on a minute.
+    to_the_second = False
+    # For a field or a clue, the plain name of a column that others do not call so.
+    own_names: Mapping[str, str] = {}
+
+    # Of delimited text with no header: its columns, and how the lines above its rows start.
+    header: Sequence[str] = ()
+    remark_prefixes: tuple[str, ...] = ()
+    # If not, between tabs a quote is an ordinary character.
+    quoted = True
+
+    # Of JSON: the objects within a record that `flatten` reads.
+    nested: Mapping[str, pl.Struct] = {}
+
+    def is_mine(self, sample: FileSample) -> bool:
+        return True
+
+    def flatten(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Add a column for each value that is wanted from `nested`."""
+        return records
+
+    def adapt(self, table: "FileTable") -> None:
+        """Put the values in Segue's units and words."""
+
+    def leave_out_non_plays(self, table: "FileTable") -> None:
+        """Leave out the rows that look like plays of music and are not."""
+
+
+PLAIN_TABLE = Layout()
+
+
+class FileTable(Struct):
     """`rows` has a column for each field that the file has, and LINE."""
 
     name: str
     rows: pl.DataFrame
-    reading: Reading
-    layout: Layout = TABLE
+    context: ImportContext
+    layout: Layout = PLAIN_TABLE
     # Parquet files and JSON arrays have rows, not lines.
     by_line: bool = True
+    # The lines above the rows.
+    remarks: list[str] = []
+    # Its Unix times count from midnight on the player's own clock.
+    local_epoch: bool = False
+    # The messages other than plays that stood among the rows, each with its line.
+    facts: list[tuple[int, Fact]] = []
 
     def __contains__(self, field: str) -> bool:
         return field in self.rows.columns
@@ -86,11 +101,11 @@ class Table(Struct):
         bad = self.rows.with_columns(bad=condition)["bad"].fill_null(False)
         if count := int(bad.sum()):
             lines = self.rows[LINE].filter(bad).head(PLACES_SHOWN)
-            self.reading.report.leave_out(reason, count, map(self.place, lines))
+            self.context.report.leave_out(reason, count, map(self.place, lines))
             self.rows = self.rows.filter(~bad)
 
     def note(self, text: str) -> None:
-        self.reading.report.note(f"{self.name}: {text}")
+        self.context.report.note(f"{self.name}: {text}")
 
     def text(self, field: str) -> pl.Expr:
         """A field as text, whatever its type in the file; null where the file lacks it."""

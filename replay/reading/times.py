@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from replay.reading.errors import UnreadableFile, first_line
-from replay.reading.table import LINE, Table
+from replay.reading.table import LINE, FileTable
 
 _COMMON = ("%Y-%m-%dT%H:%M:%SZ", "%d %b %Y %H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S")
 _DATES = ("%Y-%m-%d", "%d %B %Y", "%B %d %Y")
@@ -31,7 +31,7 @@ _DAY = 86400
 _DAY_NUMBERS = (34_700, 54_800)
 
 
-def seconds_of(table: Table, field: str) -> pl.Series:
+def seconds_of(table: FileTable, field: str) -> pl.Series:
     """Unix seconds as floats, or null where a value is no time."""
     times = table.rows[field]
     if times.dtype == pl.Datetime:
@@ -52,7 +52,7 @@ def seconds_of(table: Table, field: str) -> pl.Series:
     return seconds
 
 
-def _from_numbers(numbers: pl.Series, table: Table) -> pl.Series:
+def _from_numbers(numbers: pl.Series, table: FileTable) -> pl.Series:
     number = pl.first()
     frame = numbers.fill_nan(None).to_frame()
     least, most = frame.select(least=number.min(), most=number.max()).fill_null(0).row(0)
@@ -68,15 +68,15 @@ def _from_numbers(numbers: pl.Series, table: Table) -> pl.Series:
         unit = pl.when(number >= 1e18).then(1e9).when(number >= 1e15).then(1e6)
         frame = frame.select(number / unit.when(milliseconds).then(1e3).otherwise(1))
     seconds = frame.to_series()
-    if table.layout.local_epoch:
+    if table.local_epoch:
         clock = (seconds.clip(0, 2**33) * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
         # A player with no clock counts from 0, in no zone.
         return _from_datetimes(clock, table).zip_with(seconds > _DAY, seconds)
     return seconds
 
 
-def _from_datetimes(times: pl.Series, table: Table) -> pl.Series:
-    zone = table.reading.options.timezone
+def _from_datetimes(times: pl.Series, table: FileTable) -> pl.Series:
+    zone = table.context.options.timezone
     if zone and getattr(times.dtype, "time_zone", None) is None and times.count():
         if table.layout.utc:
             table.note("this layout is always in UTC, so --timezone was not applied")
@@ -97,7 +97,9 @@ def _in_zone(times: pl.Series, zone: str) -> pl.Series:
     return exact.fill_null(hour_later)
 
 
-def _fill(seconds: pl.Series, text: pl.Series, formats: Sequence[str], table: Table) -> pl.Series:
+def _fill(
+    seconds: pl.Series, text: pl.Series, formats: Sequence[str], table: FileTable
+) -> pl.Series:
     """Fill the nulls of `seconds` from `text`, trying first the formats that fit a sample."""
 
     def parse(values: pl.Series, spelling: str) -> pl.Series:
@@ -121,7 +123,7 @@ def _fill(seconds: pl.Series, text: pl.Series, formats: Sequence[str], table: Ta
     return seconds
 
 
-def _respelled(text: pl.Series, table: Table) -> pl.Series:
+def _respelled(text: pl.Series, table: FileTable) -> pl.Series:
     respelled = text.str.to_uppercase()
     for pattern, replacement in _RESPELLINGS.items():
         respelled = respelled.str.replace_all(pattern, replacement)
@@ -129,9 +131,9 @@ def _respelled(text: pl.Series, table: Table) -> pl.Series:
     return respelled.str.replace(_DAY_AND_MONTH, order)
 
 
-def _is_day_first(respelled: pl.Series, text: pl.Series, table: Table) -> bool:
-    if table.reading.options.day_first is not None:
-        return table.reading.options.day_first
+def _is_day_first(respelled: pl.Series, text: pl.Series, table: FileTable) -> bool:
+    if table.context.options.day_first is not None:
+        return table.context.options.day_first
     parts = respelled.str.extract_groups(_DAY_AND_MONTH).struct.unnest()
     first, second, _ = parts.cast(pl.Int32, strict=False)
     day_first, month_first = (first > 12).any(), (second > 12).any()

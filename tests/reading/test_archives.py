@@ -6,13 +6,13 @@ import shutil
 import polars as pl
 import pytest
 
-from replay.reading import ReadOptions, UnreadableFile, files, read_history
+from replay.reading import ReadOptions, UnreadableFile, archives, read_history
 from tests.support.files import HEADER, NOON, NOW, column, read, write, zipped
 
 EARLY, LATE = (f"{HEADER}ana,{NOON + 200 * n},Oda,{title}\n" for n, title in enumerate("AB"))
 
 
-@pytest.mark.parametrize("module", [gzip, bz2, lzma, files.zstd])
+@pytest.mark.parametrize("module", [gzip, bz2, lzma, archives.zstd])
 def test_compressed_files(tmp_path, module):
     assert column(read(write(tmp_path, "a", module.compress(EARLY.encode()))), "title") == ["A"]
 
@@ -55,8 +55,8 @@ def nested(depth):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_archives_that_are_refused(tmp_path, monkeypatch, content, cause):
-    monkeypatch.setattr(files, "FREE_BYTES", 2**20)
-    monkeypatch.setattr(files, "MEMBERS", 10)
+    monkeypatch.setattr(archives, "FREE_BYTES", 2**20)
+    monkeypatch.setattr(archives, "MEMBERS", 10)
     with pytest.raises(UnreadableFile, match=cause):
         read(write(tmp_path, "a.zip", content))
 

@@ -1,56 +1,35 @@
-"""CSV, TSV and their kin: finding the separator and the header, and reading the rows."""
+"""CSV, TSV and their kin: finding the separator and the header, and reading the rows.
+
+Polars reads the cells: with `csv` alone, an import takes 1.4 times as long. But either one lets a
+stray quote swallow the rows after it, and polars refuses a whole file for `"Tin" Roof`. Such files
+go to `_records`, which loses no row. The separator is the one that gives known columns, since
+`csv.Sniffer` cannot find a header below a title, or tell one layout from another.
+"""
 
 import csv
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from io import BytesIO
 from itertools import islice, product, takewhile
+from operator import methodcaller
 
 import polars as pl
-from msgspec import Struct, structs
+from msgspec import Struct
 
-from replay.reading import layouts
-from replay.reading.layouts import Layout
-from replay.reading.table import LINE, Reading, Table, check_density
+from replay.reading.context import ImportContext
+from replay.reading.files import File
+from replay.reading.layouts import LAYOUTS, layout_of
+from replay.reading.table import LINE, PLAIN_TABLE, FileSample, FileTable, Layout, check_density
 
 _SEPARATORS = "\t,;|"
 _HEAD_LINES = 500
 _RECORD_LINES = 20
 _HEAD_BYTES = 2**16
-
-
-class _Headerless(Struct):
-    layout: Layout
-    header: list[str]
-    # What one of its rows looks like, with tabs between the fields.
-    pattern: str
-    # If not, between tabs a quote is an ordinary character.
-    quoted: bool = False
-
-
-_HEADERLESS = (
-    _Headerless(
-        layouts.LASTFM_1K,
-        ["user", "played_at", "artist_mbid", "artist", "uri", "title"],
-        r"[^\t]+\t\d{4}-\d\d-\d\d[T ]\d\d:[^\t]+\t([\da-f-]{36})?\t[^\t]+\t([\da-f-]{36})?\t[^\t]+",
-    ),
-    _Headerless(
-        layouts.SCROBBLER_LOG,
-        ["artist", "album", "title", "number", "duration_ms", "skipped", "played_at", "uri"],
-        r"([^\t]*\t){5}[LS]\t\d[^\t]*(\t[^\t]*)?",
-    ),
-    _Headerless(
-        layouts.LASTFM_TO_CSV,
-        ["artist", "album", "title", "played_at"],
-        r"([^\t]*\t){3}\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4},? \d\d?:\d\d[^\t]*",
-        quoted=True,
-    ),
-)
+_HEADERLESS = [layout for layout in LAYOUTS if layout.header]
 
 
 class _Shape(Struct):
     separator: str
-    header: list[str]
+    header: Sequence[str]
     layout: Layout
     lines_above: int
     quoted: bool = True
@@ -58,62 +37,69 @@ class _Shape(Struct):
     spaced: bool = False
 
 
-def read_delimited(name: str, data: bytes, reading: Reading) -> Table:
+def is_mine(file: File) -> bool:
+    """Any text may be, so this format is asked last."""
+    return True
+
+
+def read(file: File, context: ImportContext) -> FileTable:
+    name, data = file.name, file.data
     head = data[:_HEAD_BYTES].decode(errors="ignore").split("\n")[:_HEAD_LINES]
-    shape = _shape_of(head, reading)
+    shape = _shape_of(head, context)
     if shape is None:
-        raise reading.unknown_columns(name, [next(filter(None, map(str.strip, head)), "")])
+        raise context.unknown_columns(name, [next(filter(None, map(str.strip, head)), "")])
     # One column more than the header has shows the rows that have too many.
     width = len(shape.header) + 1
     check_density(name, data, width)
     cells = _regular_cells(data, shape, width)
     if cells is None:
         cells = _irregular_cells(data, shape, width)
-    cells = cells.with_columns(pl.col(pl.String).str.strip_chars(" \t\r\n\0\xa0").replace("", None))
+    cells = cells.with_columns(pl.col(pl.String).str.strip_chars(" \t\n\0\xa0").replace("", None))
     cells = cells.filter(pl.any_horizontal(pl.col(pl.String).is_not_null()))
-    table = Table(name, cells, reading, shape.layout)
+    remarks = [line.strip() for line in head[: shape.lines_above]]
+    table = FileTable(name, cells, context, shape.layout, remarks=remarks)
     table.leave_out("more fields than the table has columns", pl.nth(width - 1).is_not_null())
-    columns = reading.columns(shape.header)
+    columns = context.columns(shape.header, shape.layout.own_names)
     table.rows = table.rows.select(
         LINE, **{field: pl.nth(shape.header.index(column)) for field, column in columns.items()}
     )
     _restore_ids(table)
-    if shape.layout is layouts.SCROBBLER_LOG:
-        _adapt_scrobbler_log(table, [line.strip() for line in head[: shape.lines_above]])
     return table
 
 
-def _shape_of(head: list[str], reading: Reading) -> _Shape | None:
-    columns = reading.options.columns.values()
+def _shape_of(head: list[str], context: ImportContext) -> _Shape | None:
+    columns = context.options.columns.values()
     if columns and all(map(str.isdecimal, columns)):
         separator = max(_SEPARATORS, key=head[0].count)
         numbers = [str(number) for number, _ in enumerate(_fields(head[0], separator), 1)]
-        return (
-            _Shape(separator, numbers, layouts.TABLE, 0) if reading.understands(numbers) else None
-        )
+        return _Shape(separator, numbers, PLAIN_TABLE, 0) if context.understands(numbers) else None
     for (number, line), separator in product(enumerate(head), _SEPARATORS):
         if separator not in line:
             continue
-        if reading.understands(fields := _fields(line, separator)):
-            layout, spaced = layouts.layout_of(fields), f"{separator} " in line
+        if context.understands(fields := _fields(line, separator)):
+            layout, spaced = layout_of(fields), f"{separator} " in line
             return _Shape(separator, fields, layout, number + 1, spaced=spaced)
-        for known in _HEADERLESS:
-            quoted = known.quoted or separator != "\t" or line.count('"\t"') > 2
-            fields = [field.replace("\t", " ") for field in _fields(line, separator, quoted)]
-            if re.fullmatch(known.pattern, "\t".join(fields).rstrip()):
-                above = len(list(takewhile(_is_remark, head)))
-                spaced = line.count(f"{separator} ") >= len(fields) - 1
-                return _Shape(separator, known.header, known.layout, above, quoted, spaced)
+        if shape := _headerless_shape(head, line, separator):
+            return shape
+    return None
+
+
+def _headerless_shape(head: list[str], line: str, separator: str) -> _Shape | None:
+    """The shape of the layout that `line` is a row of."""
+    for layout in _HEADERLESS:
+        quoted = layout.quoted or separator != "\t" or line.count('"\t"') > 2
+        fields = [field.replace("\t", " ") for field in _fields(line, separator, quoted)]
+        if layout.is_mine(FileSample(row="\t".join(fields).rstrip())):
+            is_remark = methodcaller("startswith", ("sep=", *layout.remark_prefixes))
+            above = len(list(takewhile(is_remark, head)))
+            spaced = line.count(f"{separator} ") >= len(fields) - 1
+            return _Shape(separator, layout.header, layout, above, quoted, spaced)
     return None
 
 
 def _fields(line: str, separator: str, quoted: bool = True) -> list[str]:
-    fields = next(csv.reader([line.replace("\r", "")], **_dialect(separator, quoted)))
+    fields = next(csv.reader([line], **_dialect(separator, quoted)))
     return [field.strip() for field in fields]
-
-
-def _is_remark(line: str) -> bool:
-    return line.startswith(("#AUDIOSCROBBLER/", "#TZ/", "#CLIENT/", "sep="))
 
 
 def _dialect(separator: str, quoted: bool = True) -> dict:
@@ -186,7 +172,7 @@ def _records(data: bytes, shape: _Shape) -> Iterator[tuple[int, list[str]]]:
         line += length
 
 
-def _restore_ids(table: Table) -> None:
+def _restore_ids(table: FileTable) -> None:
     """Undo what other programs do to ids: 7.0 for 7, and accents as separate characters."""
     for field in filter(table.__contains__, ("user", "friend", "track_id", "playlist", "session")):
         ids = table.rows[field]
@@ -194,15 +180,3 @@ def _restore_ids(table: Table) -> None:
             table.set(**{field: ids.str.strip_suffix(".0")})
         elif field in ("user", "friend"):
             table.set(**{field: ids.str.normalize("NFC")})
-
-
-def _adapt_scrobbler_log(table: Table, remarks: list[str]) -> None:
-    table.set(
-        duration_ms=pl.col("duration_ms").cast(pl.Float64, strict=False) * 1000,
-        skipped=pl.col("skipped").str.to_uppercase().replace({"S": "true", "L": "false"}),
-    )
-    table.layout = structs.replace(table.layout, local_epoch="#TZ/UTC" not in remarks)
-    if "#TZ/UNKNOWN" in remarks:
-        zone = table.reading.options.timezone
-        advice = "UTC: give the player's zone with --timezone"
-        table.note(f"its times are in local time (#TZ/UNKNOWN), and were read as {zone or advice}")

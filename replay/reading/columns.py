@@ -1,10 +1,8 @@
-"""The names that columns go by, and what is known of each kind of export."""
+"""The names that columns go by, and what a table with them holds."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Literal
-
-from msgspec import Struct
 
 from topics.messages import Play
 
@@ -37,34 +35,9 @@ FIELDS = {field: names.split() for field, names in _NAMES.items()} | {
     if field not in (*_NAMES, "type")
 }
 # Columns that decide something about a row, and are not stored.
-CLUES = ("type", "date", "reasonend", "incognitomode", "episodename", "audiobooktitle")
+CLUES = ("type", "date", "reasonend", "incognitomode")
 
 Kind = Literal["plays", "playlists", "tags", "follows", "library"]
-
-
-class Layout(Struct, frozen=True):
-    # Plays of two layouts are matched loosely, as two reports of one play.
-    source: str | None = None
-    # The columns that tell it from the others.
-    marks: tuple[str, ...] = ()
-    # It is one person's, whatever names it holds.
-    personal: bool = False
-    # Its times are UTC, though they may not say so.
-    utc: bool = False
-    # Its Unix times count from midnight on the player's own clock.
-    local_epoch: bool = False
-
-
-TABLE = Layout()
-SPOTIFY_EXTENDED = Layout("spotify-extended", ("ts", "mastermetadatatrackname"), True, utc=True)
-SPOTIFY_BASIC = Layout("spotify-basic", ("endtime", "trackname", "msplayed"), True, utc=True)
-LASTFM_UTS = Layout("lastfm-uts", ("uts",))
-LISTENBRAINZ = Layout("listenbrainz-export", ("listenedat", "trackname"))
-LASTFM_TO_CSV = Layout("lastfm-to-csv", personal=True, utc=True)
-LASTFMSTATS = Layout("lastfmstats", personal=True)
-LASTFM_1K = Layout("lastfm-1k")
-SCROBBLER_LOG = Layout("scrobbler-log", personal=True)
-_MARKED = (SPOTIFY_EXTENDED, SPOTIFY_BASIC, LASTFM_UTS, LISTENBRAINZ)
 
 
 def plain_name(column: str) -> str:
@@ -76,21 +49,22 @@ def plain_name(column: str) -> str:
     return re.sub(r"[\W_]+", "", column.casefold()) or column.strip()
 
 
-def layout_of(columns: Iterable[str]) -> Layout:
-    names = set(map(plain_name, columns))
-    return next((layout for layout in _MARKED if names.issuperset(layout.marks)), TABLE)
+def columns_of(
+    columns: Collection[str], mapping: Mapping[str, str], own_names: Mapping[str, str]
+) -> dict[str, str]:
+    """The column that holds each field or clue.
 
-
-def columns_of(columns: Collection[str], mapping: Mapping[str, str]) -> dict[str, str]:
-    """The column that holds each field or clue."""
+    The user's `mapping` decides first, then a layout's `own_names`, and then the common names.
+    """
     free = {plain_name(column): column for column in reversed(list(columns))}
     chosen = {
         field: column if column in columns else free[plain_name(column)]
         for field, column in mapping.items()
         if plain_name(column) in free
     }
-    if layout_of(columns) is SPOTIFY_EXTENDED and "played_at" not in chosen:
-        chosen.setdefault("ended_at", free["ts"])
+    for field, name in own_names.items():
+        if name in free:
+            chosen.setdefault(field, free[name])
     for field, names in (FIELDS | {clue: [clue] for clue in CLUES}).items():
         unused = (free[n] for n in names if n in free and free[n] not in chosen.values())
         if field not in chosen and (column := next(unused, None)):

@@ -4,8 +4,9 @@ from pathlib import PurePath
 
 import polars as pl
 
+from replay.reading.context import ImportContext
 from replay.reading.files import File
-from replay.reading.table import LINE, Reading, Table, check_density
+from replay.reading.table import LINE, FileTable, check_density
 
 _LABEL = r'^#EXTINF:\s*(?P<seconds>-?[\d.]+)?(?:[^,"]|"[^"]*")*,(?P<label>.*)'
 _STEM = r"([^/\\]*?)(?:\.\w{1,5})?$"
@@ -15,11 +16,11 @@ _FOLDERS = r"(?P<artist>[^/\\]+)[/\\](?P<album>[^/\\]+)[/\\][^/\\]+$"
 _ABSOLUTE = r"^(?:[/\\]|[A-Za-z][\w+.-]*:)"
 
 
-def looks_like_m3u(file: File) -> bool:
+def is_mine(file: File) -> bool:
     return file.name.lower().endswith((".m3u", ".m3u8")) or file.data.startswith(b"#EXTM3U")
 
 
-def read_m3u(file: File, reading: Reading) -> Table:
+def read(file: File, context: ImportContext) -> FileTable:
     check_density(file.name, file.data, width=8)
     text, location = pl.col("text"), pl.col("location")
     lines = pl.read_lines(file.data, name="text", row_index_name=LINE, row_index_offset=1)
@@ -53,4 +54,4 @@ def read_m3u(file: File, reading: Reading) -> Table:
         location=location,
         playlist=pl.lit(PurePath(file.name).stem),
     )
-    return Table(file.name, rows, reading)
+    return FileTable(file.name, rows, context)
