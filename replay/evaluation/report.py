@@ -2,11 +2,11 @@
 
 from html import escape
 
-from replay.configuration import as_toml
 from replay.evaluation.plots import plots
 from replay.evaluation.result_tables import ResultTable, footnotes, heading, tables
 from replay.evaluation.scores import Outcome
 from replay.evaluation.summary import Summary
+from replay.settings_file import as_toml
 from scoring.settings import EngineSettings
 
 # The characters that fit half of the page.

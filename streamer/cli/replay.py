@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from typer import Option
 
 from streamer.cli import evaluation_options, options
+from streamer.cli.evaluation_files import check_outputs, load_history, usual_protocol
+from streamer.cli.evaluation_output import print_summary, stage_bars
 from streamer.cli.output import print_json, progress_bar, say
 from streamer.cli.targets import open_target
 from topics.errors import SegueError
@@ -69,7 +71,7 @@ def replay(
         if models or protocol or queries or baseline or lists or report or mode != "next":
             raise SegueError("--speed only feeds a service: score models in a run without it")
         with open_target("write", config, None, url, token, broker) as target:
-            sent = _feed(evaluation_options.read(*reading), target, speed)
+            sent = _feed(load_history(*reading), target, speed)
         return print_json({"plays": sent}) if json else print(f"Plays sent: {sent:,}")
     if url:
         raise SegueError("--url needs --speed: scoring never touches a running service")
@@ -85,13 +87,11 @@ def replay(
     models = models or USUAL_MODELS
     baseline = baseline or (USUAL_BASELINE if USUAL_BASELINE in models else models[0])
     contenders = [Contender.named(label) for label in dict.fromkeys([*models, baseline])]
-    evaluation_options.check_outputs(
-        [*files, *(tags or ()), *filter(None, [config])], lists, report
-    )
-    history = evaluation_options.read(*reading)
-    chosen = protocol or evaluation_options.usual_protocol(history)
+    check_outputs([*files, *(tags or ()), *filter(None, [config])], lists, report)
+    history = load_history(*reading)
+    chosen = protocol or usual_protocol(history)
     plan = Plan(protocol=chosen, mode=mode, queries=queries, random_seed=random_seed)
-    with evaluation_options.stages() as progress:
+    with stage_bars() as progress:
         corpus = plan.corpus(history, settings.engine, progress)
         folds = plan.folds(corpus)
         opener = _through_kafka(settings) if broker else in_process
@@ -103,7 +103,7 @@ def replay(
     if json:
         print_json(summary)
     else:
-        evaluation_options.print_summary(summary)
+        print_summary(summary)
     if report:
         from replay.evaluation.report import page
 

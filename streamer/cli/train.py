@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from typer import Option
 
 from streamer.cli import evaluation_options, options
+from streamer.cli.evaluation_files import check_outputs, load_history, usual_protocol
+from streamer.cli.evaluation_output import print_summary, stage_bars
 from streamer.cli.output import plain, print_json, print_table, say
 from topics.errors import SegueError
 
@@ -48,8 +50,8 @@ def train(
     day_first: options.DayFirst = None,
 ) -> None:
     """Fit a model to a history, and write settings for --config."""
-    from replay.configuration import write_settings
     from replay.evaluation.protocols import Plan
+    from replay.settings_file import write_settings
     from streamer.settings import CONFIG_VARIABLE, load_settings
 
     if model == "hybrid" and (protocol or queries or cutoff):
@@ -59,12 +61,12 @@ def train(
     # The file's own values, without the environment's secrets.
     given = tomllib.loads(config.read_text("utf-8-sig")) if config else {}
     weights = out.parent / f"{out.stem}-ranker.json" if model == "hybrid" else None
-    evaluation_options.check_outputs([*files, *(tags or ()), *filter(None, [config])], out, weights)
-    history = evaluation_options.read(files, tags, until, user, timezone, columns, day_first)
+    check_outputs([*files, *(tags or ()), *filter(None, [config])], out, weights)
+    history = load_history(files, tags, until, user, timezone, columns, day_first)
     if weights:
         settings = _fit_hybrid(history, settings, weights, random_seed, replace_weights, json)
     else:
-        chosen = protocol or evaluation_options.usual_protocol(history)
+        chosen = protocol or usual_protocol(history)
         plan = Plan(protocol=chosen, queries=queries or TUNING_QUERIES, random_seed=random_seed)
         settings = _tune_paper(history, settings, plan, cutoff or TUNING_CUTOFF, json)
     write_settings(out, given, settings)
@@ -76,7 +78,7 @@ def _tune_paper(
 ) -> "EngineSettings":
     from replay.evaluation.tuning import tune
 
-    with evaluation_options.stages() as progress:
+    with stage_bars() as progress:
         tuning = tune(plan.corpus(history, settings, progress), plan, settings, cutoff, progress)
     if json:
         print_json(tuning)
@@ -88,7 +90,7 @@ def _tune_paper(
     if tuning.changes:
         print_table(["Setting", "New value"], tuning.changes.items())
     print("\nOn the test period, which the search did not see:")
-    evaluation_options.print_summary(tuning.test, most_tables=3)
+    print_summary(tuning.test, most_tables=3)
     return tuning.settings
 
 
@@ -102,7 +104,7 @@ def _fit_hybrid(
 ) -> "EngineSettings":
     from replay.ranker.training import train_ranker
 
-    with evaluation_options.stages() as progress:
+    with stage_bars() as progress:
         result = train_ranker(
             history, settings, weights, random_seed, progress, not replace_weights
         )

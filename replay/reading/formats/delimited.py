@@ -2,8 +2,8 @@
 
 Polars reads the cells: with `csv` alone, an import takes 1.4 times as long. But either one lets a
 stray quote swallow the rows after it, and polars refuses a whole file for `"Tin" Roof`. Such files
-go to `_records`, which loses no row. The separator is the one that gives known columns, since
-`csv.Sniffer` cannot find a header below a title, or tell one layout from another.
+go to `_records`, which loses no row. The separator and the header are those that give known
+columns: neither library finds a header that has a title above it.
 """
 
 import csv
