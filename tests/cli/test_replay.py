@@ -124,5 +124,7 @@ def test_speed_feeds_a_topic(replay, new_worker, broker, kafka, monkeypatch):
     worker = new_worker(broker=broker.address, kafka=kafka).start()
     for name, value in environment(kafka).items():
         monkeypatch.setenv(name, value)
-    assert replay(f"plays.jsonl --speed 500000 --broker {broker.address}").status == 0
+    result = replay(f"plays.jsonl --speed 500000 --broker {broker.address} --json")
+    assert result.json() == {"plays": len(PLAYS)}
     worker.wait_for_plays(len(PLAYS))
+    assert worker.stats()["plays"] == len(PLAYS)

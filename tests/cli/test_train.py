@@ -63,6 +63,9 @@ def test_weighing_stored_signals_ranks_as_the_model_does():
     signals.fetch([settings])
     ranks = np.array([line["models"]["paper"]["rank"] for line in replayed(plays, ["paper"])[1]])
     assert np.mean(signals.ranks(settings) == ranks) > 0.9
+
+
+def test_a_hit_is_a_rank_from_1_to_the_cutoff():
     assert hit_rate(np.array([0, 20, 21, 101]), 20) == 1 / 4
 
 

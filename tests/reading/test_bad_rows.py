@@ -14,6 +14,7 @@ PLAY = {"user": "ana", "played_at": NOON, "artist": "Oda", "title": "A"}
     [
         "\ufeff" + (HEADER + ROWS).replace("\n", "\r\n"),
         (HEADER + ROWS).replace("\n", "\r"),
+        HEADER + ROWS.replace("\n", "\r"),
         f'My 12" plays\n\n{HEADER}\n{ROWS}  \n,,,\n',
         f"sep=;\nUser ;Played At;ARTIST;Title;\n ana ;{NOON};Pike, Jr;A;\nana;{NOON + 200};Oda;B;",
         f'title, artist, played_at, user\nA, "Pike, Jr", {NOON}, ana\nB, Oda, {NOON + 200}, ana\n',
@@ -50,16 +51,16 @@ def test_a_stray_quote_swallows_no_row(tmp_path, titles):
     assert column(read(write(tmp_path, "a.csv", HEADER + rows)), "title") == titles
 
 
-def test_quotes_that_never_close_cost_each_row_only_once(tmp_path):
+def test_quotes_that_never_close_lose_no_row(tmp_path):
     history = read(write(tmp_path, "a.csv", HEADER + f'ana,{NOON},Oda","B\n' * 20_000))
-    assert len(history.plays) == 20_000
+    assert (column(history, "title"), counts(history)) == (['"B'] * 20_000, {})
 
 
 def test_a_thousands_point_does_not_turn_a_listen_into_a_skip(tmp_path):
     text = f"user;played_at;track_id;ms_played\na;{NOON};t;180.000\na;{NOON};u;180000.0\n"
     history = read(write(tmp_path, "a.csv", text))
     assert column(history, "ms_played") == [180_000]
-    assert "thousands" in next(iter(history.left_out))
+    assert counts(history) == {"ms_played may have a thousands separator: write 180000": 1}
 
 
 def test_broken_json_lines_leave_the_rest(tmp_path):

@@ -20,7 +20,7 @@ def test_a_playlist_is_cut_at_the_limit(tmp_path):
     rows.write_parquet(tmp_path / "a.parquet")
     history = read(tmp_path)
     assert len(history.facts[0].tracks) == limits.PLAYLIST_TRACKS
-    assert list(counts(history).values()) == [3]
+    assert counts(history) == {"past a playlist's limit of 10,000 tracks": 3}
 
 
 def test_tags_by_artist_or_track_with_all_spellings_in_one_message(tmp_path):
@@ -37,7 +37,7 @@ def test_tags_by_artist_or_track_with_all_spellings_in_one_message(tmp_path):
 def test_follows(tmp_path):
     history = read(write(tmp_path, "a.csv", "userID,friendID\n1,2\n3,3\n4,\n"))
     assert history.facts == [Follow(user="1", friend="2")]
-    assert sum(counts(history).values()) == 2
+    assert counts(history) == {"no user or no friend": 1, "friend must be another user": 1}
 
 
 def test_a_library_from_a_table(tmp_path):
@@ -57,7 +57,7 @@ def test_an_m3u_is_a_library_or_else_a_playlist(tmp_path):
         ("Oda", "B", "/m/Oda/Shorts/02 B.mp3"),
         ("50 Reeds", "C", r"C:\m\50 Reeds - C.mp3"),
     ]
-    assert sum(counts(history).values()) == 1
+    assert counts(history) == {"no track_id, or artist and title": 1}
     (playlist,) = read(path, user="ana").facts
     assert (playlist.id, playlist.user, len(playlist.tracks)) == ("mine", "ana", 3)
 

@@ -31,6 +31,25 @@ def test_every_layout_gives_the_same_plays_whatever_the_file_is_called(tmp_path,
     assert not history.left_out
 
 
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("spotify-extended.zip", "spotify-extended"),
+        ("spotify-basic.json", "spotify-basic"),
+        ("lastfm-uts.csv", "lastfm-uts"),
+        ("lastfm-to-csv.csv", "lastfm-to-csv"),
+        ("lastfmstats.json", "lastfmstats"),
+        ("listenbrainz.jsonl", "listenbrainz-export"),
+        ("scrobbler.log", "scrobbler-log"),
+        ("lastfm-1k.tsv", "lastfm-1k"),
+        ("plays.csv", None),
+    ],
+)
+def test_each_export_is_claimed_by_its_own_layout(tmp_path, name, source):
+    WRITERS[name](PLAYS, tmp_path / "file")
+    assert column(read(tmp_path / "file", user="ana"), "source")[-1] == source
+
+
 def test_spotify_extended(tmp_path):
     song = {
         "ts": "2024-03-04T12:00:20Z",

@@ -78,7 +78,11 @@ def test_impossible_times_are_left_out_and_tiny_ones_kept(tmp_path):
     year_9999 = 253_402_300_799
     history = read(times_file(tmp_path, 1, 2, NOW + 600, NOW + 601, year_9999, "inf", -5, "soon"))
     assert column(history, "played_at") == [1, 2, NOW + 600]
-    assert sorted(counts(history).values()) == [1, 1, 3]
+    assert counts(history) == {
+        "the time is over 10 minutes in the future": 3,
+        "the time is before 1970": 1,
+        "the time is not a date with a time of day, or a Unix time": 1,
+    }
 
 
 def test_a_spreadsheets_day_numbers_are_not_taken_for_1970(tmp_path):

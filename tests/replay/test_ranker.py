@@ -72,7 +72,7 @@ def test_a_question_is_asked_before_its_answer_is_learned(history):
         assert engine.state.newest_time() < request.at + 200
         assert not request.recent or request.recent[-1].track_id != answer
         asked += 1
-    assert asked == len(rows)
+    assert asked == len(rows) > 0
 
 
 def test_training_and_serving_give_the_same_scores(history):

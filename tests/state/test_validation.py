@@ -1,6 +1,8 @@
 """Any input is either refused with a reason, or safe to store and to answer."""
 
 import json
+import sys
+from collections import defaultdict
 from contextlib import suppress
 
 import pytest
@@ -41,13 +43,71 @@ REQUEST |= {"recent": ["a1", NAME, {"artist": "b"}], "exclude": ["b1", NAME], "m
 REQUESTS = [REQUEST | {"model": it} for it in MODELS]
 REQUESTS += [REQUEST | {"model": "paper", "mode": "next", "weights": {"knn": 1, "topics": 2}}]
 
-NUMBERS = [0, -1, 0.5, 5e-324, 1e308, 2**31, 2**32 - 1, 2**63, 2**64, -(10**30), 10**5000]
-NUMBERS += [float("nan"), float("inf")]
-TEXTS = ["", " ", "\u200b", "\x00", "\ud800", "x" * 1025, "#0000000000000000", "name:0", "(ft. a)"]
-TEXTS += ["0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59", "1970-01-01T00:00:00Z"]
-EDGES = [None, True, [], {}, *NUMBERS, *TEXTS]
+# Values at the edges of JSON's types, by name.
+WHOLE_NUMBERS = {"0": 0, "-1": -1, "2**31": 2**31, "2**32-1": 2**32 - 1, "2**63": 2**63}
+WHOLE_NUMBERS |= {"2**64": 2**64, "-10**30": -(10**30)}
+WORDS = {"space": " ", "unseen": "\u200b", "nul": "\x00", "hash": "#0000000000000000"}
+WORDS |= {"prefixed": "name:0", "guest": "(ft. a)", "1970": "1970-01-01T00:00:00Z"}
+WORDS |= {"year 1": "0001-01-01T00:00:00+23:59", "year 9999": "9999-12-31T23:59:59-23:59"}
+EDGES = {"null": None, "true": True, "[]": [], "{}": {}, **WHOLE_NUMBERS, **WORDS}
+EDGES |= {"0.5": 0.5, "tiny": 5e-324, "1e308": 1e308, "nan": float("nan"), "inf": float("inf")}
+EDGES |= {"10**5000": 10**5000, "empty": "", "surrogate": "\ud800", "long": "x" * 1025}
+
+# The edges that each kind of field takes. It refuses all others.
+NULL = {"null"}
+ID = {*WHOLE_NUMBERS, *WORDS}
+TEXT = {*WORDS, "empty"}
+FLAG = NULL | {"true"}
+SMALL = {"0", "0.5", "tiny"}
+PAST = SMALL | {"1970"}
+WEIGHT = {"0.5", "tiny", "2**31", "2**32-1"}
+VISIBLE = set(WORDS) - {"space"}
+
+
+def of_a_name(prefix=""):
+    """With both an id and an artist and title, a track can spare either."""
+    texts = {prefix + field: TEXT | NULL for field in ("artist", "title", "album", "uri")}
+    return texts | {prefix + "track_id": ID | NULL}
+
+
+# For each of MESSAGES, the edges that each place in it takes.
+IN_MESSAGES = [
+    {"user": ID, "played_at": PAST, "session": ID | TEXT | NULL, "source": TEXT | NULL}
+    | {"ms_played": SMALL | NULL, "duration_ms": SMALL | NULL, "skipped": FLAG, "autoplay": FLAG}
+    | of_a_name(),
+    {"type": NULL, "user": ID, "played_at": PAST, "artist": VISIBLE, "title": VISIBLE},
+    {"user": ID, "at": PAST | NULL} | of_a_name(),
+    {"id": ID, "user": ID | NULL, "tracks": {"[]"}, "tracks.0": ID, "tracks.1": ID, "tracks.2": ID}
+    | of_a_name("tracks.2."),
+    {"tags": {"null", "[]", "{}"}, "tags.folk": WEIGHT, "available": FLAG}
+    | {"regions": {"null", "[]"}, "regions.0": TEXT}
+    | of_a_name(),
+    {"artist": set(WORDS), "tags": {"[]", "{}"}, "tags.0": TEXT},
+    {"user": ID, "friend": ID},
+    {"user": ID},
+]
+IN_A_REQUEST = {
+    # The whole request.
+    "": {"{}"},
+    "id": (ID | TEXT | NULL) - {"2**64", "-10**30"},
+    "user": ID | NULL,
+    "n": NULL,
+    "at": PAST | NULL | {"2**31", "2**32-1"},
+    "region": TEXT | NULL,
+    "explain": FLAG,
+    "mode": NULL,
+    **dict.fromkeys(["recent", "exclude"], NULL | {"[]"}),
+    **dict.fromkeys(["recent.0", "recent.1", "recent.2", "exclude.0", "exclude.1"], ID),
+    "recent.2.artist": set(WORDS),
+    **of_a_name("recent.1."),
+    **of_a_name("exclude.1."),
+}
+# Weights need the paper model, so with them the model cannot be left to the default.
+WITHOUT_WEIGHTS = {"model": NULL | {"empty"}}
+WITH_WEIGHTS = {"weights": NULL | {"{}"}, "weights.knn": SMALL, "weights.topics": SMALL}
+
 odd_values = st.recursive(
-    st.integers(0, len(EDGES) - 1).map(lambda at: EDGES[at]) | st.text(max_size=5),
+    st.sampled_from(list(EDGES)).map(lambda name: EDGES[name]) | st.text(max_size=5),
     lambda inner: (
         st.lists(inner, max_size=3)
         | st.dictionaries(st.sampled_from([*NAME, "folk", " "]), inner, max_size=3)
@@ -56,85 +116,123 @@ odd_values = st.recursive(
 )
 
 
-def variants(value, new):
-    """The value with each of its parts in turn replaced."""
-    yield new
+def variants(value, new, path=()):
+    """Each place in a value, such as "recent.0", and the value with `new` in that place."""
+    yield ".".join(map(str, path)), new
     if isinstance(value, dict):
         for key, part in value.items():
-            yield from (value | {key: it} for it in variants(part, new))
+            for place, changed in variants(part, new, (*path, key)):
+                yield place, value | {key: changed}
     elif isinstance(value, list):
         for at, part in enumerate(value):
-            yield from ([*value[:at], it, *value[at + 1 :]] for it in variants(part, new))
+            for place, changed in variants(part, new, (*path, at)):
+                yield place, [*value[:at], changed, *value[at + 1 :]]
 
 
-def accepted(value, check, decode, error):
-    """What is made of a value, as Python and as JSON."""
-    with suppress(error):
-        yield check(value, NOW)
+def as_json(value):
+    """Python prints no number of over 4,300 digits unless it is told to."""
+    usual = sys.get_int_max_str_digits()
+    sys.set_int_max_str_digits(0)
     try:
-        text = json.dumps(value).encode()
-    except ValueError:  # a number too long to print
-        return
-    with suppress(error):
-        yield decode(text, NOW)
+        return json.dumps(value).encode()
+    finally:
+        sys.set_int_max_str_digits(usual)
 
 
-def store(engine, value):
-    for message in accepted(value, check_message, decode_message, InvalidMessage):
-        engine.apply(unpack(pack(batch_of([message]))))
-        assert decode_message(to_json(message), NOW) == message
+def message_or_none(check, value):
+    with suppress(InvalidMessage):
+        return check(value, NOW)
 
 
-def answer(engine, value):
-    for request in accepted(value, check_request, decode_request, InvalidRequest):
-        with suppress(InvalidRequest):
-            reply = json.loads(to_json(engine.recommend(request)))
-            assert all(isinstance(track["score"], float) for track in reply["tracks"])
+def reply_or_none(engine, check, value):
+    with suppress(InvalidRequest):
+        return json.loads(to_json(engine.recommend(check(value, NOW))))
+
+
+def store(engine, message):
+    engine.apply(unpack(pack(batch_of([message]))))
+
+
+def has_only_scores(reply):
+    """JSON has null for a score that is not a number."""
+    return all(isinstance(track["score"], float) for track in reply["tracks"])
 
 
 def small_engine():
     return engine_of(session("ana", START, "a1 b1 a2") + session("ben", START, "a1 c1 b1"))
 
 
-@pytest.mark.parametrize("message", MESSAGES, ids=lambda it: it.get("type", "default"))
-def test_each_edge_in_each_field_of_a_message(message):
-    engine = small_engine()
-    for edge in EDGES:
-        for value in variants(message, edge):
-            store(engine, value)
-        answer(engine, REQUESTS[-1])
+@pytest.mark.parametrize(
+    ("original", "expected"),
+    list(zip(MESSAGES, IN_MESSAGES, strict=True)),
+    ids=[it.get("type", "default") for it in MESSAGES],
+)
+def test_each_edge_in_each_field_of_a_message(original, expected):
+    engine, taken = small_engine(), defaultdict(set)
+    for name, edge in EDGES.items():
+        for place, value in variants(original, edge):
+            message = message_or_none(check_message, value)
+            assert message_or_none(decode_message, as_json(value)) == message, (place, name)
+            if message is not None:
+                taken[place].add(name)
+                assert decode_message(to_json(message), NOW) == message, (place, name)
+                store(engine, message)
+        assert has_only_scores(reply_or_none(engine, check_request, REQUESTS[-1])), name
+    assert taken == expected
     copy = Engine()
     for batch in engine.export():
         copy.apply(batch)
     assert copy.digest() == engine.digest()
 
 
-@pytest.mark.parametrize("request_", [REQUESTS[0], REQUESTS[-1]], ids=["hybrid", "paper"])
-def test_each_edge_in_each_field_of_a_request(request_):
-    engine = small_engine()
-    for edge in EDGES:
-        for value in variants(request_, edge):
-            answer(engine, value)
+@pytest.mark.parametrize(
+    ("original", "expected"),
+    [
+        (REQUEST | {"model": "hybrid"}, IN_A_REQUEST | WITHOUT_WEIGHTS),
+        (REQUESTS[-1], IN_A_REQUEST | WITH_WEIGHTS),
+    ],
+    ids=["hybrid", "paper"],
+)
+def test_each_edge_in_each_field_of_a_request(original, expected):
+    engine, taken = small_engine(), defaultdict(set)
+    for name, edge in EDGES.items():
+        for place, value in variants(original, edge):
+            reply = reply_or_none(engine, check_request, value)
+            assert reply_or_none(engine, decode_request, as_json(value)) == reply, (place, name)
+            if reply is not None:
+                taken[place].add(name)
+                assert reply["id"] == value.get("id") and has_only_scores(reply), (place, name)
+    assert taken == expected
 
 
 @fuzz
 @given(st.sampled_from(MESSAGES), st.sampled_from(REQUESTS), odd_values, st.randoms())
-def test_odd_values_in_messages_and_requests(message, request_, odd, random):
+def test_odd_values_fare_alike_as_python_and_as_json(original, request_, odd, random):
     engine = small_engine()
-    store(engine, random.choice(list(variants(message, odd))))
-    answer(engine, random.choice(list(variants(request_, odd))))
+    _, value = random.choice(list(variants(original, odd)))
+    message = message_or_none(check_message, value)
+    assert message_or_none(decode_message, as_json(value)) == message
+    if message is not None:
+        assert decode_message(to_json(message), NOW) == message
+        store(engine, message)
+    _, value = random.choice(list(variants(request_, odd)))
+    reply = reply_or_none(engine, check_request, value)
+    assert reply_or_none(engine, decode_request, as_json(value)) == reply
+    assert reply is None or has_only_scores(reply)
 
 
 @fuzz
 @given(st.sampled_from([*MESSAGES, REQUEST]), st.integers(0, 200), st.binary(max_size=4))
-def test_damaged_bytes(value, place, noise):
+def test_damaged_bytes_are_refused_briefly_or_can_be_sent_on(value, place, noise):
     text = json.dumps(value).encode()
     text = text[:place] + noise + text[place + 1 :]
     for decode, error in (decode_message, InvalidMessage), (decode_request, InvalidRequest):
         try:
-            assert to_json(decode(text, NOW))
+            decoded = decode(text, NOW)
         except error as refusal:
             assert 0 < len(str(refusal).encode()) < 2000
+        else:
+            assert decode(to_json(decoded), NOW) == decoded
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,7 @@ def test_a_backup_holds_its_moment_while_plays_and_a_checkpoint_go_on(tmp_path, 
         for seed, _ in enumerate(both):
             durable.apply(checked(random_messages(seed, 2)))
         at_end = observed(durable.engine)
+    assert moments[0] != at_end
     restore_backup(tmp_path / "backup", tmp_path / "restored")
     for name, expected in (("restored", moments[0]), ("live", at_end)):
         with closing(DurableEngine(tmp_path / name)) as durable:

@@ -44,9 +44,12 @@ def test_one_bad_message_stores_none():
         assert recommender.add(PLAY).plays == 1
 
 
-@pytest.mark.parametrize("fields", [{"n": 0}, {"usr": "ana"}, {"model": "oracle"}])
-def test_a_bad_request_is_refused(fields):
-    with Recommender() as recommender, pytest.raises(InvalidRequest):
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [({"n": 0}, "n must be"), ({"usr": "ana"}, "usr"), ({"model": "oracle"}, "model must be")],
+)
+def test_a_bad_request_is_refused(fields, cause):
+    with Recommender() as recommender, pytest.raises(InvalidRequest, match=cause):
         recommender.recommend(**fields)
 
 
