@@ -82,7 +82,9 @@ def test_training_and_serving_give_the_same_scores(history):
     engine.apply([history.plays])
     reply = engine.recommend(Request(user="u1", recent=["artist1-1"], n=5))
     model = engine.hybrid
-    scores = logits(load_weights(None), model.features()[None], model.context_features()[None])[-1][0]
+    scores = logits(load_weights(None), model.features()[None], model.context_features()[None])[-1][
+        0
+    ]
     chances = np.exp(scores - scores.max())
     best = np.sort(chances / chances.sum())[::-1][:5]
     assert [track.score for track in reply.tracks] == pytest.approx(best, rel=1e-3)

@@ -45,12 +45,7 @@ def test_every_trip_gives_the_same_state(seed, tmp_path):
     assert digests == dict.fromkeys(digests, engine_of(log).digest())
 
 
-OUT_OF_BOUNDS = pytest.mark.xfail(
-    raises=IndexError, reason="hybrid reads out of bounds between the steps of a forget"
-)
-
-
-@pytest.mark.parametrize("seed", [*range(18), pytest.param(18, marks=OUT_OF_BOUNDS), 19])
+@pytest.mark.parametrize("seed", range(20))
 def test_batches_and_steps_of_any_size_give_the_same_state(seed):
     log, engine, steps = odd_log(random := Random(seed)), Engine(), 0
     for messages in cut(random, log, random.choice([0.1, 5])):
