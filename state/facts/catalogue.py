@@ -58,6 +58,7 @@ class Catalogue:
         self.track_ids: dict[str, int] = {}
         # What `settle` has yet to look at.
         self._outdated: set[int] = set()
+        self._undescribed: dict[str, None] = {}  # new tracks, which get their ids with their rows
         self._settled_mentions = 0
 
     def reindex(self) -> None:
@@ -94,7 +95,9 @@ class Catalogue:
         if self.declarations.tracks.get(track_id) == message:
             return False
         self.declarations.put_track(track_id, message)
-        self._outdated.update([self._track(track_id), *self.named[track_id]])
+        self._review_id(track_id)
+        if track_id not in self.track_ids:
+            self._undescribed[track_id] = None
         return True
 
     def tag(self, key: str, message: Tagging) -> bool:
@@ -103,9 +106,7 @@ class Catalogue:
         self.declarations.put_tagging(key, message)
         kind, _, name = key.partition(":")
         if kind == "track":
-            self._outdated.update(self.named[name])
-            if name in self.track_ids:
-                self._outdated.add(self.track_ids[name])
+            self._review_id(name)
         elif name in self.artists.ids:
             self.artists.retag(name)
             self._outdated.update(self.artists.tracks_of(name))
@@ -122,10 +123,20 @@ class Catalogue:
             for start in range(0, len(mentions), step):
                 self._outdated.update(self.spellings.review(mentions[start : start + step]))
                 yield
+        step = step // _PLAYS_A_TRACK + 1
+        while self._undescribed:
+            count = min(len(self._undescribed), step)
+            self._describe([self._track(self._undescribed.popitem()[0]) for _ in range(count)])
+            yield
         while self._outdated:
-            count = min(len(self._outdated), step // _PLAYS_A_TRACK + 1)
+            count = min(len(self._outdated), step)
             self._describe([self._outdated.pop() for _ in range(count)])
             yield
+
+    def _review_id(self, track_id: str) -> None:
+        self._outdated.update(self.named[track_id])
+        if track_id in self.track_ids:
+            self._outdated.add(self.track_ids[track_id])
 
     def _is_bare(self, track: int) -> bool:
         return not self.spellings.has_any(track)

@@ -133,7 +133,6 @@ def test_a_request_changes_no_later_answer_and_no_state(engine, model):
         assert list(blocks) == stored
 
 
-@pytest.mark.parametrize("model", MODELS)
 def test_a_listener_whose_only_playlist_is_deleted_is_answered_as_a_stranger(model):
     playlist = {"type": "playlist", "id": 1, "user": "ben", "tracks": ["a1"]}
     engine = engine_of([*session("ana", START, "a1 a2 b1"), playlist, playlist | {"tracks": []}])

@@ -6,11 +6,12 @@ from random import Random
 import pytest
 
 from scoring.engine import Engine
+from scoring.models import MODELS
 from state.facts.batch import batch_of
 from state.facts.stamps import OLDEST
 from state.store.backup import restore_backup
 from streamer import Recommender
-from tests.support.engines import NOW, START, answers, engine_of
+from tests.support.engines import NOW, START, answers, ask, engine_of
 from tests.support.odd_logs import odd_log
 from tests.support.random_logs import cut
 from topics.errors import InvalidMessage, InvalidRequest
@@ -52,8 +53,13 @@ def test_batches_and_steps_of_any_size_give_the_same_state(seed):
         batch = batch_of([check_message(message, NOW) for message in messages])
         for _ in engine.applying(batch, OLDEST, step=random.choice([1, 3, 1000])):
             steps += 1
-            if steps % 100 == 1:
-                answers(engine)  # a request may come between any two steps
+            # A request may come between any two steps, about what they are changing.
+            about = messages[steps % len(messages)]
+            seed = {it: about.get(it) for it in ("track_id", "artist", "title")}
+            recent = [seed] if seed["artist"] or seed["track_id"] else None
+            for model in ("hybrid", list(MODELS)[steps % len(MODELS)]):
+                mode = ("next", "radio", "discover")[steps % 3]
+                ask(engine, user=about.get("user"), recent=recent, model=model, mode=mode)
     assert steps > 0
     whole = engine_of(log)
     assert (engine.digest(), answers(engine)) == (whole.digest(), answers(whole))
