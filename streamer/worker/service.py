@@ -202,10 +202,10 @@ class Service:
         """The ingest agent's work. Without a broker, the position counts the batches."""
         if position is None:
             position = LogPosition(offsets={0: self.replica.position.offsets.get(0, 0) + 1})
-        applied = await self.replica.apply(batch, position, arrival)
+        with self.meter.hit_rates.watching(self.engine.state, batch):
+            applied = await self.replica.apply(batch, position, arrival)
         self._circles.note(batch)
         self.meter.applied(applied)
-        self.meter.hit_rates.observe(self.engine.state, batch)
         if Forget in map(type, batch):
             await self._drop_ended_tokens()
         self.replica.reach(position)

@@ -21,8 +21,8 @@ class Player:
         for seconds, step in steps:
             self.now = START + seconds
             if isinstance(step, dict):
-                self.engine.apply(batch := checked([step]))
-                self.rates.observe(self.engine.state, batch)
+                with self.rates.watching(self.engine.state, batch := checked([step])):
+                    self.engine.apply(batch)
             else:
                 self.rates.served(self.engine.state, *step)
         return self
@@ -129,6 +129,16 @@ def test_a_list_is_scored_against_the_play_that_followed_it(case):
 def test_a_list_served_during_a_play_does_not_take_it_from_the_one_before(between, later):
     player = Player().run(LIST, *between, play(10, "x", sent=200), play(200, "y"))
     assert (player.score(), player.score("later")) == (HIT, later)
+
+
+@pytest.mark.parametrize(("knows_the_play", "expected"), [(False, MISS), (True, HIT)])
+def test_a_list_served_in_mid_batch_knows_what_was_applied_by_then(knows_the_play, expected):
+    player, batch = Player(), checked([play(0, "z")[1]])
+    with player.rates.watching(player.engine.state, batch):
+        player.engine.apply(batch if knows_the_play else [])
+        player.run(LIST)
+        player.engine.apply([] if knows_the_play else batch)
+    assert player.run(play(200, "x")).score() == expected
 
 
 def test_the_counters_wait_for_corrections_and_the_rate_does_not():
