@@ -69,8 +69,8 @@ async def _load_demo(service: "Service", url: str) -> None:
     from streamer.demo import LISTENERS, NOTICE, demo_batch
 
     service.notice = NOTICE
-    if not service.stats().plays:
-        await service.publish_batch(demo_batch(time.time()))
+    if not service.engine.stats().plays:
+        await service.publisher.publish_batch(demo_batch(time.time()))
     elif not set(service.engine.listeners()) & set(LISTENERS):
         raise SegueError("--demo would mix invented plays with those that are here: leave it out")
     say(NOTICE)

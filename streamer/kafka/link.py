@@ -1,64 +1,74 @@
 """All of a worker's dealings with Kafka, started and stopped in the right order."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
 
 from streamer.kafka.outbox import Outbox
 from streamer.kafka.plays_feed import PlaysFeed
+from streamer.kafka.publisher import KafkaPublisher
 from streamer.kafka.rejections import Rejections
 from streamer.kafka.request_feed import RequestFeed
 from streamer.kafka.responder import Responder
-from streamer.worker.app import Agent
+from streamer.settings import Settings
+from streamer.worker.agents import Agent, FaustApp
+from streamer.worker.answering import Answerer
+from streamer.worker.backlog import Backlog
+from streamer.worker.lifetime import Lifetime
+from streamer.worker.metrics import Metrics
+from streamer.worker.replica import Replica
 from topics.client import Client
-from topics.client_errors import Unavailable
 from topics.cluster import Cluster
-from topics.messages import Message
-
-if TYPE_CHECKING:
-    from streamer.worker.service import Service
 
 _PUBLISH_SECONDS = 8
 _DRAIN_SECONDS = 4
 
 
 class KafkaLink:
-    def __init__(self, service: "Service", broker: str) -> None:
-        settings = service.settings
-        self._service = service
+    def __init__(
+        self,
+        settings: Settings,
+        app: FaustApp,
+        ingest: Agent,
+        answerer: Answerer,
+        replica: Replica,
+        backlog: Backlog,
+        metrics: Metrics,
+        lifetime: Lifetime,
+    ) -> None:
+        assert settings.broker
+        self._backlog = backlog
+        self._lifetime = lifetime
+        self._drain_seconds = settings.after_timeout + _DRAIN_SECONDS
         # They all share it, so that each knows of every broker that any has seen.
-        cluster = Cluster(broker, settings.kafka)
+        cluster = Cluster(settings.broker, settings.kafka)
         self._client = Client(cluster, settings.kafka, timeout=_PUBLISH_SECONDS)
-        rejections = Rejections(cluster, service.meter)
-        self.plays = PlaysFeed(
-            cluster, service.replica, service.ingest, rejections, settings.accept_gap
-        )
-        responder = Responder(service, Outbox(cluster, service.meter))
-        recommend = Agent(service.app, "recommend", responder.respond, service.fail)
-        self._requests = RequestFeed(cluster, responder, recommend, self.plays)
+        self.publisher = KafkaPublisher(replica, backlog, self._client)
+        rejections = Rejections(cluster, metrics)
+        self._plays = PlaysFeed(cluster, replica, backlog, ingest, rejections, settings.accept_gap)
+        self._outbox = Outbox(cluster, metrics)
+        self._responder = Responder(settings, answerer, self._outbox, metrics)
+        recommend = Agent(app, "recommend", self._responder.respond, lifetime.fail)
+        self._requests = RequestFeed(cluster, backlog, self._outbox, recommend)
 
-    def readiness(self) -> str | None:
-        if self.plays.outage is not None:
-            return self.plays.outage
-        if not self.plays.caught_up.is_set():
-            return f"catching up, {self.plays.lag:,} records behind"
-        return self._requests.readiness()
-
-    async def publish(self, messages: Iterable[Message]) -> str:
-        if self.plays.outage is not None:
-            raise Unavailable(self.plays.outage)
-        return await self._client.publish(messages)
+    def why_not_ready(self) -> str | None:
+        return self._backlog.why_not_ready() or self._requests.why_not_ready()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        task = self._service.task
+        task = self._lifetime.task
         try:
-            async with task(self.plays.run()), task(self._requests.run()) as taking:
+            async with task(self._plays.run()), task(self._answer_requests()) as answering:
                 yield
                 self._requests.stop()
-                if self.readiness() is None:
-                    patience = self._service.settings.after_timeout + _DRAIN_SECONDS
-                    await asyncio.wait([taking], timeout=patience)
+                if self.why_not_ready() is None:
+                    await asyncio.wait([answering], timeout=self._drain_seconds)
         finally:
             await self._client.stop()
+
+    async def _answer_requests(self) -> None:
+        try:
+            await self._requests.run()
+        finally:
+            await self._responder.finish_waiting_requests()
+            await self._outbox.aclose()

@@ -36,7 +36,7 @@ class Outbox:
     async def connect(self) -> None:
         await self._writer.partitions(self._default)
 
-    def check(self) -> None:
+    def check_writable(self) -> None:
         """A private reply topic is its client's concern, but the shared one must take replies."""
         if self._default in self._writer.forbidden:
             raise BrokerRefusal(

@@ -13,6 +13,7 @@ from state.facts.stamps import Arrival
 from streamer.kafka.plays_topic import PlaysTopicCheck
 from streamer.kafka.rejections import Rejections
 from streamer.kafka.resuming import resume_at
+from streamer.worker.backlog import Backlog
 from streamer.worker.replica import FAR_BEHIND, Replica
 from topics import limits
 from topics.batches import DAMAGED
@@ -23,12 +24,12 @@ from topics.errors import InvalidMessage
 from topics.fetched import Fetched
 from topics.log_reader import END, OLDEST, LogReader, TopicChanged
 from topics.messages import Message
-from topics.positions import LogPosition, Offsets
+from topics.positions import LogPosition
 from topics.validation import decode_message
 
 log = logging.getLogger("segue")
 
-RETRY_SECONDS = 0.5
+_RETRY_SECONDS = 0.5
 _LOOK_AGAIN_SECONDS = 0.1
 _LOOKS_BEFORE_OUTAGE = 30
 _WATCH_SECONDS = 1
@@ -44,6 +45,7 @@ class PlaysFeed:
         self,
         cluster: Cluster,
         replica: Replica,
+        backlog: Backlog,
         ingest: Callable[[Batch, LogPosition, Arrival | None], Awaitable[Any]],
         rejections: Rejections,
         accept_gap: bool,
@@ -52,21 +54,12 @@ class PlaysFeed:
         self._topic = cluster.settings.plays_topic
         self._check = PlaysTopicCheck(cluster)
         self._replica = replica
+        self._backlog = backlog
         self._ingest = ingest
         self._rejections = rejections
         self._accept_gap = accept_gap
-        self._ends: Offsets = {}
-        self._looks = 0
+        self._failed_looks = 0
         self._outage_logged = False
-        # Why Kafka cannot be used now, if it cannot.
-        self.outage: str | None = f"connecting to Kafka at {cluster.broker}"
-        # Set once the worker has applied what the topic held, and is close behind its end.
-        self.caught_up = asyncio.Event()
-
-    @property
-    def lag(self) -> int:
-        offsets = self._replica.position.offsets
-        return sum(max(0, end - offsets.get(partition, 0)) for partition, end in self._ends.items())
 
     async def run(self) -> None:
         async with aclosing(self._rejections):
@@ -76,16 +69,16 @@ class PlaysFeed:
                         await self._follow()
                 except Unavailable as problem:
                     # A broker that hangs up may just have handed its partitions to another.
-                    self._looks += 1
+                    self._failed_looks += 1
                     patience = _LOOKS_BEFORE_OUTAGE if isinstance(problem, TopicChanged) else 1
-                    if is_outage := self._looks > patience:
-                        self._report(problem)
-                    await asyncio.sleep(RETRY_SECONDS if is_outage else _LOOK_AGAIN_SECONDS)
+                    if is_outage := self._failed_looks > patience:
+                        self._note_outage(problem)
+                    await asyncio.sleep(_RETRY_SECONDS if is_outage else _LOOK_AGAIN_SECONDS)
 
-    def _report(self, problem: Exception) -> None:
+    def _note_outage(self, problem: Exception) -> None:
         if not self._outage_logged:
             log.warning("Waiting for Kafka: %s", problem)
-        self.outage, self._outage_logged = f"waiting for Kafka: {problem}", True
+        self._backlog.outage, self._outage_logged = f"waiting for Kafka: {problem}", True
 
     async def _follow(self) -> None:
         topic = await self._describe()
@@ -94,7 +87,7 @@ class PlaysFeed:
             raise TopicChanged(f"{self._topic}[{topic.leaders.index(None)}] has no leader")
         with closing(LogReader(self._cluster, self._topic)) as reader:
             reader.read(topic, range(len(topic.leaders)))
-            await self._take_up(reader, topic)
+            await self._resume(reader, topic)
             watching = asyncio.create_task(self._watch(topic))
             try:
                 await self._read(reader, watching)
@@ -115,35 +108,35 @@ class PlaysFeed:
             if self._check.sees_config:
                 await self._check.topic(topic)
 
-    async def _take_up(self, reader: LogReader, topic: Topic) -> None:
+    async def _resume(self, reader: LogReader, topic: Topic) -> None:
         reader.ends = await reader.look_up(END)
         oldest = LogPosition(self._topic, topic.identity, await reader.look_up(OLDEST))
         position = resume_at(self._replica.position, oldest, reader.ends, self._accept_gap)
         await self._ingest([], position, None)
         reader.offsets = dict(position.offsets)
-        self._ends, self._accept_gap = reader.ends, False
+        self._backlog.ends, self._accept_gap = reader.ends, False
         if self._outage_logged:
             log.info("Kafka is back")
-        if self.outage is not None and self.lag > FAR_BEHIND:
-            log.info("Catching up on %s records of %s", f"{self.lag:,}", self._topic)
-            self.caught_up.clear()
-        self.outage, self._outage_logged = None, False
+        if self._backlog.outage is not None and self._backlog.lag() > FAR_BEHIND:
+            log.info("Catching up on %s records of %s", f"{self._backlog.lag():,}", self._topic)
+            self._backlog.caught_up.clear()
+        self._backlog.outage, self._outage_logged = None, False
 
     async def _read(self, reader: LogReader, watching: asyncio.Task) -> None:
-        replica = self._replica
-        goal, goal_set = dict(self._ends), time.monotonic()
+        replica, backlog = self._replica, self._backlog
+        goal, goal_set = dict(backlog.ends), time.monotonic()
         while not watching.done():
-            if not self.caught_up.is_set() and replica.has_seen(goal):
+            if not backlog.caught_up.is_set() and replica.has_seen(goal):
                 # More has arrived meanwhile. A stretch that took little time left little behind.
-                if not self.lag or time.monotonic() - goal_set < _WATCH_SECONDS:
+                if not backlog.lag() or time.monotonic() - goal_set < _WATCH_SECONDS:
                     gc.freeze()
-                    self.caught_up.set()
-                goal, goal_set = dict(self._ends), time.monotonic()
+                    backlog.caught_up.set()
+                goal, goal_set = dict(backlog.ends), time.monotonic()
             for fetched in await reader.fetch():
                 await self._apply(fetched)
-            self._looks = 0
-            if replica.pacer.crowded and not self.lag:
-                await replica.until_wanted(_GATHER_SECONDS)
+            self._failed_looks = 0
+            if replica.pacer.crowded and not backlog.lag():
+                await replica.wait_until_wanted(_GATHER_SECONDS)
 
     async def _apply(self, fetched: Fetched) -> None:
         self._check.records(fetched)
@@ -152,7 +145,7 @@ class PlaysFeed:
             records = fetched.take(replica.pacer.slice_size)
             messages, times = await self._checked(fetched.partition, records)
             position = replica.position.advanced({fetched.partition: fetched.position})
-            arrival = Arrival(times, fetched.partition, in_order=len(self._ends) == 1)
+            arrival = Arrival(times, fetched.partition, in_order=len(self._backlog.ends) == 1)
             await self._ingest(batch_of(messages), position, arrival)
             if fetched.position < fetched.end:
                 await replica.pacer.give_way()

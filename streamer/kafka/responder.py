@@ -4,22 +4,20 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import msgspec
 from aiokafka.errors import KafkaError
 
 from streamer.kafka.outbox import Outbox
+from streamer.settings import Settings
+from streamer.worker.answering import Answerer
+from streamer.worker.metrics import Metrics
 from topics import limits
 from topics.client_errors import Overloaded
 from topics.errors import InvalidRequest, SegueError
 from topics.fetched import Fetched
-from topics.positions import offsets_of
 from topics.requests import ErrorReply, Problem, Reply, Request, to_json
 from topics.validation import check_request, decode_request
-
-if TYPE_CHECKING:
-    from streamer.worker.service import Service
 
 log = logging.getLogger("segue")
 
@@ -38,21 +36,22 @@ class _Address(msgspec.Struct):
 
 
 class Responder:
-    def __init__(self, service: "Service", outbox: Outbox) -> None:
-        self._service = service
-        self._kafka = service.settings.kafka
+    def __init__(
+        self, settings: Settings, answerer: Answerer, outbox: Outbox, metrics: Metrics
+    ) -> None:
+        self._kafka = settings.kafka
+        self._expiry = settings.request_expiry
+        self._answerer = answerer
         self._outbox = outbox
+        self._metrics = metrics
         self._waiting: set[asyncio.Task] = set()
-        self.connect, self.check = outbox.connect, outbox.check
 
-    async def aclose(self) -> None:
+    async def finish_waiting_requests(self) -> None:
         await asyncio.gather(*self._waiting)
-        await self._outbox.aclose()
 
     async def respond(self, fetches: list[Fetched]) -> None:
-        service, now = self._service, time.time()
+        now, expiry = time.time(), self._expiry
         arrived = slice_start = time.perf_counter()
-        expiry = service.settings.request_expiry
         for fetched in fetches:
             # What was not there a moment ago is fresh, whatever the clock that stamped it says.
             is_fresh = time.monotonic() - fetched.absent_at < expiry
@@ -61,7 +60,7 @@ class Responder:
                 for record in fetched.take(_SLICE_RECORDS):
                     # One without a timestamp may be waited for, so it is answered.
                     if 0 < record.timestamp < oldest_ms:
-                        service.meter.counts["requests_expired"] += 1
+                        self._metrics.counts["requests_expired"] += 1
                     else:
                         await self._take(record.value or b"", now, arrived, slice_start - arrived)
                     if time.perf_counter() - slice_start > _SLICE_SECONDS:
@@ -77,10 +76,10 @@ class Responder:
                 raise InvalidRequest(f"reply_to must be a topic under {self._kafka.replies_topic}.")
             if waited > OVERLOAD_SECONDS:
                 raise Overloaded("the worker has more requests than it can answer: try again")
-            must_wait = request.after and not self._service.has_seen(offsets_of(request.after))
+            must_wait = self._answerer.must_wait(request)
         except Exception as error:
             problem = error if isinstance(error, SegueError) else InvalidRequest(_UNREADABLE)
-            self._service.meter.errors[problem.code] += 1
+            self._metrics.errors[problem.code] += 1
             await self._refuse(self._address_of(data), problem)
             return
         if must_wait:
@@ -93,7 +92,7 @@ class Responder:
 
     async def _answer(self, request: Request, arrived: float) -> None:
         try:
-            await self._send(request, await self._service.recommend(request, arrived))
+            await self._send(request, await self._answerer.recommend(request, arrived))
         except SegueError as problem:
             await self._refuse(request, problem)
         except Exception:
@@ -112,7 +111,7 @@ class Responder:
         try:
             await self._outbox.send(request.reply_to or self._kafka.replies_topic, (key, value))
         except KafkaError:
-            self._service.meter.counts["replies_undelivered"] += 1
+            self._metrics.counts["replies_undelivered"] += 1
 
     def _address_of(self, data: bytes) -> Request:
         address = Request()

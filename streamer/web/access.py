@@ -99,7 +99,7 @@ class Gate:
         self._trust_local = is_loopback(settings.host) and not settings.require_tokens
         self._page_token = secrets.token_urlsafe(32)
         self._of_this_run = {
-            hash_of(service.local_token): OWNER,
+            hash_of(service.owner_token): OWNER,
             hash_of(self._page_token): OPERATOR,
         }
         self._code_hash = hash_of(service.sign_in_code)

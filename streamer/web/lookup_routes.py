@@ -68,7 +68,7 @@ async def search(call: Call) -> Found:
         return Found(engine.find(query.artist, query.title or None, n, viewer))
     if query.q and not (query.artist or query.title):
         searching = engine.searching(query.q, query.n or 10, viewer)
-        return Found(await call.service.replica.pacer.share(searching))
+        return Found(await call.service.pacer.run_in_turns(searching))
     raise InvalidRequest("give either q, or artist with an optional title")
 
 

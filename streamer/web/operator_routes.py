@@ -16,7 +16,7 @@ from streamer.web.access import Role
 from streamer.web.imports import checked_batch
 from streamer.web.player_routes import decode_envelope
 from streamer.web.routing import Call, Routes
-from streamer.worker.service import Receipt
+from streamer.worker.publishing import Receipt
 from topics.client_errors import Unavailable
 from topics.errors import InvalidRequest, SegueError
 from topics.stats import Stats
@@ -46,7 +46,7 @@ async def health(call: Call) -> Status:
 @routes.add("GET", "/ready", Role.ANYONE, gives=Status)
 async def ready(call: Call) -> Status:
     """Answer 200 if the worker takes requests, and otherwise 503."""
-    if reason := call.service.readiness():
+    if reason := call.service.why_not_ready():
         # The reason can name a broker or a topic.
         trusted = call.gate.identify(call.request).role >= Role.OPERATOR
         raise Unavailable(reason if trusted else "not ready")
@@ -56,22 +56,24 @@ async def ready(call: Call) -> Status:
 @routes.add("GET", "/metrics", Role.OPERATOR, gives="text/plain")
 async def metrics(call: Call) -> web.Response:
     """Give the metrics in Prometheus's format."""
-    return web.Response(body=call.service.metrics(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+    return web.Response(
+        body=call.service.metrics.prometheus_text(), headers={"Content-Type": CONTENT_TYPE_LATEST}
+    )
 
 
 @routes.add("GET", "/v1/stats", Role.OPERATOR, gives=Stats, query=StatsQuery)
 async def stats(call: Call) -> Stats:
     """Count what is stored."""
-    counts = call.service.stats()
+    counts = call.service.engine.stats()
     if call.query(StatsQuery).digest:
-        counts.digest = await call.service.digest()
+        counts.digest = await call.service.pacer.run_in_turns(call.service.durable.digest())
     return counts
 
 
 @routes.add("GET", "/v1/figures", Role.OPERATOR, gives=dict[str, Any])
 async def figures(call: Call) -> dict[str, Any]:
     """Give the live figures that the page shows."""
-    return call.service.figures()
+    return call.service.metrics.figures()
 
 
 @routes.add(
@@ -85,23 +87,23 @@ async def figures(call: Call) -> dict[str, Any]:
 async def import_batch(call: Call) -> Receipt:
     """Store a packed batch from `segue import`, all of it or none."""
     batch = await asyncio.to_thread(checked_batch, call.body, time.time())
-    return await call.service.publish_batch(batch)
+    return await call.service.publisher.publish_batch(batch)
 
 
 @routes.add("GET", "/v1/export", Role.OPERATOR, gives=JSON_LINES)
 async def export(call: Call) -> web.StreamResponse:
     """Stream every stored fact as a message, one a line."""
-    engine, pacer = await call.engine(), call.service.replica.pacer
+    engine, pacer = await call.engine(), call.service.pacer
     response = web.StreamResponse(headers={"Content-Type": JSON_LINES})
     if call.request.method == "HEAD":
         return response
     await response.prepare(call.request)
-    await pacer.share(engine.state.settled())
+    await pacer.run_in_turns(engine.state.settled())
     for batch in engine.export():
         for lines in json_lines(messages_of(batch)):
             await response.write(lines)
         await asyncio.sleep(0)
-        await pacer.share(engine.state.settled())
+        await pacer.run_in_turns(engine.state.settled())
     return response
 
 
@@ -112,7 +114,7 @@ async def backup(call: Call) -> Backup:
     if not Path(wanted.path).is_absolute() or "\0" in wanted.path:
         raise InvalidRequest("path must be an absolute path")
     try:
-        await call.service.backup(Path(wanted.path))
+        await call.service.pacer.run_in_background(call.service.durable.backup(Path(wanted.path)))
     except OSError as problem:
         raise SegueError(f"the backup failed: {problem}") from None
     return wanted

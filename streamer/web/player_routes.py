@@ -13,7 +13,7 @@ from streamer.web.access import Role
 from streamer.web.errors import RejectedArray, Rejection, TooLarge, refusal
 from streamer.web.listener_input import check_room, confined, decode_for
 from streamer.web.routing import Call, Routes
-from streamer.worker.service import Receipt
+from streamer.worker.publishing import Receipt
 from topics.errors import InvalidMessage, SegueError
 from topics.messages import Message
 from topics.requests import Reply, Request
@@ -53,9 +53,9 @@ async def check_all(
             rejected.append(Rejection(error.code, str(error), index))
         if (room := room - max(len(item), _LEAST_BYTES)) < 0:
             room = _SLICE_BYTES
-            await call.service.replica.pacer.give_way()
+            await call.service.pacer.give_way()
     if rejected:
-        call.service.count_rejected(len(rejected))
+        call.service.metrics.counts["rejected"] += len(rejected)
         raise RejectedArray(rejected)
     return messages
 
@@ -63,11 +63,13 @@ async def check_all(
 async def store(call: Call, messages: list[Message]) -> Receipt:
     service, user = call.service, call.caller.user
     if user is None:
-        return await service.publish(messages)
+        return await service.publisher.publish(messages)
     # Until then it knows neither what the listener has stored, nor whether they are forgotten.
-    service.check_caught_up()
+    service.backlog.check_caught_up()
     check_room(service.engine.state, service.settings.quota, user, messages)
-    return await service.publish(messages, lambda: call.gate.admit(call.request, Role.LISTENER))
+    return await service.publisher.publish(
+        messages, lambda: call.gate.admit(call.request, Role.LISTENER)
+    )
 
 
 @routes.add(
@@ -96,7 +98,7 @@ async def publish(call: Call) -> Receipt:
         is_large = len(call.body) > _SLICE_BYTES
         message = await asyncio.to_thread(check, call.body) if is_large else check(call.body)
     except SegueError:
-        call.service.count_rejected(1)
+        call.service.metrics.counts["rejected"] += 1
         raise
     return await store(call, [message])
 
@@ -108,7 +110,7 @@ async def recommend(call: Call) -> object:
         request = decode_request(call.body, time.time())
         if call.caller.user is not None:
             request.user = call.caller.own(request.user)
-        reply = await call.service.recommend(request, listener=call.caller.user)
+        reply = await call.service.answerer.recommend(request, listener=call.caller.user)
         # Requests that came together are all scored before any is sent: the engine's data stay in
         # the cache, and the caller's side wakes once.
         await asyncio.sleep(0)

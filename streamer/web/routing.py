@@ -35,9 +35,9 @@ class Call(Struct):
 
     async def engine(self) -> Engine:
         """The caller's. A worker that is catching up would pass off a part for the whole."""
-        if reason := self.service.readiness():
+        if reason := self.service.why_not_ready():
             raise Unavailable(reason)
-        return await self.service.engine_for(self.caller.user)
+        return await self.service.answerer.engine_for(self.caller.user)
 
 
 # It returns a response, or a value to send as JSON.

@@ -16,10 +16,10 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from scoring.engine import Applied
 from streamer.worker.hit_rate import HitRates
+from topics.stats import Applied
 
-_BOUNDS = (5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 0.5, 2.5)
+_LATENCY_BOUNDS = (5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 0.5, 2.5)
 _GAUGES = {
     "ready": "1 if the worker is ready",
     "lag": "Offsets of the plays topic that are not yet applied",
@@ -48,7 +48,7 @@ class Metrics(Collector):
         self._gauges = gauges
         self._started = time.monotonic()
         self._answers: Counter[str] = Counter()
-        self._buckets = [0] * (len(_BOUNDS) + 1)
+        self._buckets = [0] * (len(_LATENCY_BOUNDS) + 1)
         self._total_seconds = 0.0
         self._recent_seconds: deque[float] = deque(maxlen=1000)
         self._registry = CollectorRegistry()
@@ -61,11 +61,12 @@ class Metrics(Collector):
 
     def answered(self, model: str, seconds: float) -> None:
         self._answers[model] += 1
-        self._buckets[bisect.bisect_left(_BOUNDS, seconds)] += 1
+        self._buckets[bisect.bisect_left(_LATENCY_BOUNDS, seconds)] += 1
         self._total_seconds += seconds
         self._recent_seconds.append(seconds)
 
     def figures(self) -> dict[str, Any]:
+        """Live figures by name, and each model's hit rate under `hit_rates`."""
         recent = sorted(self._recent_seconds)
         latency = {
             f"latency_p{percent}_ms": recent[len(recent) * percent // 100] * 1000
@@ -81,7 +82,7 @@ class Metrics(Collector):
             "hit_rates": self.hit_rates.rates(),
         }
 
-    def text(self) -> bytes:
+    def prometheus_text(self) -> bytes:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
@@ -95,7 +96,7 @@ class Metrics(Collector):
         yield _by("model", hit_rates.trials, count, "next_plays", "Lists that a play followed")
         yield _by("model", hit_rates.hits, count, "next_play_hits", "Lists that held that play")
         yield _by("model", hit_rates.rates(), GaugeMetricFamily, "hit_rate", "Hits per next play")
-        bounds = [*map(str, _BOUNDS), "+Inf"]
+        bounds = [*map(str, _LATENCY_BOUNDS), "+Inf"]
         yield HistogramMetricFamily(
             "segue_request_latency_seconds",
             "Time from a request's arrival in the worker to its answer",

@@ -40,7 +40,7 @@ class Pacer:
         for _ in range(_TURNS if self.busy else 1):
             await asyncio.sleep(0)
 
-    async def share(self, job: Job[Result]) -> Result:
+    async def run_in_turns(self, job: Job[Result]) -> Result:
         """Do work that someone waits for, taking turns with requests."""
         steps = paced(job)
         try:
@@ -50,7 +50,7 @@ class Pacer:
         except StopIteration as end:
             return end.value
 
-    async def run(self, steps: Iterator[None]) -> None:
+    async def run_in_background(self, steps: Iterator[None]) -> None:
         """Do work that is not urgent, leaving most of the time to requests if there are any."""
         for _ in steps:
             # A step sets off several times its own work in RocksDB's threads.

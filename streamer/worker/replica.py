@@ -7,7 +7,6 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable
 
-from scoring.engine import Applied
 from state.facts.batch import Batch
 from state.facts.stamps import Arrival
 from state.state import SHORT_STEP
@@ -15,6 +14,7 @@ from streamer.durable import DurableEngine
 from streamer.worker.pacing import Pacer
 from topics.client_errors import Overloaded, Unavailable
 from topics.positions import LogPosition, Offsets, token_of
+from topics.stats import Applied
 
 log = logging.getLogger("segue")
 
@@ -29,7 +29,8 @@ class Replica:
     """`position` is how far memory has got. The store follows it within 100 ms."""
 
     def __init__(self, durable: DurableEngine, fail: Callable[[Exception], None]) -> None:
-        self.durable = durable
+        self._durable = durable
+        self.engine = durable.engine
         self.position = durable.position or LogPosition()
         self.pacer = Pacer()
         self._fail = fail
@@ -45,7 +46,8 @@ class Replica:
     async def apply(self, batch: Batch, position: LogPosition, arrival: Arrival | None) -> Applied:
         """Call `reach` when answers may count on it."""
         step = SHORT_STEP if self.pacer.busy else 4 * SHORT_STEP
-        applied = await self.pacer.share(self.durable.applying(batch, position, arrival, step))
+        applying = self._durable.applying(batch, position, arrival, step)
+        applied = await self.pacer.run_in_turns(applying)
         if self._commit_timer is None:
             self._commit_timer = asyncio.get_running_loop().call_later(COMMIT_SECONDS, self._commit)
         return applied
@@ -59,8 +61,8 @@ class Replica:
                     if not waiter.done():
                         waiter.set_result(None)
 
-    async def committed(self) -> None:
-        """Wait until all that is applied is durable. Callers that come together share one write."""
+    async def wait_until_committed(self) -> None:
+        """Until all that is applied is durable. Callers that come together share one write."""
         if self._next_commit is None:
             loop = asyncio.get_running_loop()
             self._next_commit = loop.create_future()
@@ -79,9 +81,9 @@ class Replica:
     async def _write_and_sync(self, waiting: asyncio.Future | None) -> None:
         stored = True
         try:
-            self.durable.write()
+            self._durable.write()
             # During a checkpoint the disk can take tens of milliseconds.
-            await asyncio.to_thread(self.durable.sync)
+            await asyncio.to_thread(self._durable.sync)
         except Exception as error:
             stored = False
             self._fail(error)
@@ -91,9 +93,9 @@ class Replica:
     async def keep_checkpointing(self, lag: Callable[[], int]) -> None:
         while True:
             await asyncio.sleep(_CHECKPOINT_POLL_SECONDS)
-            if self.durable.checkpoint_due(behind=lag() > FAR_BEHIND):
+            if self._durable.checkpoint_due(behind=lag() > FAR_BEHIND):
                 log.debug("Checkpoint started")
-                await self.pacer.run(self.durable.checkpoint())
+                await self.pacer.run_in_background(self._durable.checkpoint())
                 log.debug("Checkpoint written")
 
     async def aclose(self) -> None:
@@ -105,7 +107,7 @@ class Replica:
         seen = self.position.offsets
         return all(seen.get(partition, 0) >= offset for partition, offset in offsets.items())
 
-    async def seen(self, offsets: Offsets, seconds: float) -> None:
+    async def wait_until_seen(self, offsets: Offsets, seconds: float) -> None:
         """Wait until the log has been applied up to these offsets."""
         if self.has_seen(offsets):
             return
@@ -126,7 +128,7 @@ class Replica:
         finally:
             self._waiter_count -= 1
 
-    async def until_wanted(self, seconds: float) -> None:
+    async def wait_until_wanted(self, seconds: float) -> None:
         """Return when anyone waits for more of the log, or after this long."""
         if not self._waiter_count:
             self._wanted.clear()

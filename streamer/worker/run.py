@@ -18,7 +18,7 @@ from state.store.manifest import Feed
 from streamer.durable import DurableEngine
 from streamer.settings import Settings
 from streamer.web import create_app
-from streamer.worker.service import Service
+from streamer.worker.service import STARTING, Service
 from topics.errors import SegueError
 
 log = logging.getLogger("segue")
@@ -26,7 +26,6 @@ log = logging.getLogger("segue")
 # Runs just before the worker first reports ready, given the worker and its address.
 OnReady = Callable[[Service, str], Awaitable[None]]
 
-_STARTING = "starting"
 _HTTP_DRAIN_SECONDS = 10
 # A batch of plays is many short-lived objects, none of them in a cycle.
 _ALLOCATIONS_PER_COLLECTION = 20_000
@@ -56,29 +55,30 @@ def _set_up_logging(level: str) -> None:
 
 async def _serve(settings: Settings, durable: DurableEngine, on_ready: OnReady | None) -> None:
     service = Service(settings, durable)
-    service.not_ready = _STARTING
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, service.ended.set)
+        asyncio.get_running_loop().add_signal_handler(number, service.lifetime.ended.set)
     async with AsyncExitStack() as exits:
         await exits.enter_async_context(service.running())
         url = await exits.enter_async_context(_listening(service))
-        exits.enter_context(_announced(settings.data, url, service.local_token))
-        await exits.enter_async_context(service.task(_greet(service, url, on_ready)))
+        exits.enter_context(_address_file(settings.data, url, service.owner_token))
+        await exits.enter_async_context(
+            service.lifetime.task(_become_ready(service, url, on_ready))
+        )
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-        await service.ended.wait()
-    if service.failure is not None:
-        raise service.failure
+        await service.lifetime.ended.wait()
+    if service.lifetime.failure is not None:
+        raise service.lifetime.failure
 
 
-async def _greet(service: Service, url: str, on_ready: OnReady | None) -> None:
-    while service.readiness() != _STARTING:
+async def _become_ready(service: Service, url: str, on_ready: OnReady | None) -> None:
+    while service.why_not_ready() != STARTING:
         await asyncio.sleep(0.02)
     if on_ready is not None:
         await on_ready(service, url)
-    service.not_ready = None
-    log.info("Ready at %s, with %s plays", url, f"{service.stats().plays:,}")
+    service.is_starting = False
+    log.info("Ready at %s, with %s plays", url, f"{service.engine.stats().plays:,}")
 
 
 @asynccontextmanager
@@ -101,7 +101,7 @@ async def _listening(service: Service) -> AsyncIterator[str]:
 
 
 @contextmanager
-def _announced(folder: Path, url: str, token: str) -> Iterator[None]:
+def _address_file(folder: Path, url: str, token: str) -> Iterator[None]:
     """Tell commands that are given this folder how to go through its worker."""
     path, draft = folder / "worker.json", folder / "worker.json.new"
     draft.unlink(missing_ok=True)

@@ -9,7 +9,8 @@ from streamer.durable import DurableEngine
 from streamer.kafka.resuming import LogGap, resume_at
 from streamer.settings import Settings
 from streamer.worker import replica as replicas
-from streamer.worker import service as services
+from streamer.worker.publishing import MOST_CALLS_IN_FLIGHT
+from streamer.worker.service import Service
 from tests.support.logs import checked, random_messages
 from tests.support.traffic import engine_after, plays
 from topics.client_errors import Overloaded, Unavailable
@@ -21,59 +22,59 @@ from topics.requests import Request
 @pytest.fixture
 async def service(tmp_path):
     with closing(DurableEngine(tmp_path / "data", fed_by="direct")) as durable:
-        service = services.Service(Settings(data=tmp_path / "data"), durable)
+        service = Service(Settings(data=tmp_path / "data"), durable)
         async with service.running():
             yield service
 
 
 async def test_slices_between_requests_change_nothing(service):
     messages = random_messages(seed=3, count=700) + plays(1000)
-    await service.recommend(Request())
-    receipt = await service.publish_batch(checked(messages))
+    await service.answerer.recommend(Request())
+    receipt = await service.publisher.publish_batch(checked(messages))
     assert service.engine.digest() == engine_after(messages).digest()
     assert receipt.after != "0:1"
-    assert service.replica.durable.position == service.replica.position
+    assert service.durable.position == service.replica.position
 
 
 async def test_callers_beyond_the_bound_are_told_to_retry(service):
-    count = services.MOST_CALLS_IN_FLIGHT + 50
-    calls = [service.publish_batch(checked([play])) for play in plays(count)]
+    count = MOST_CALLS_IN_FLIGHT + 50
+    calls = [service.publisher.publish_batch(checked([play])) for play in plays(count)]
     outcomes = await asyncio.gather(*calls, return_exceptions=True)
     assert sum(isinstance(outcome, Overloaded) for outcome in outcomes) == 50
-    assert service.stats().plays == services.MOST_CALLS_IN_FLIGHT
-    assert (await service.publish_batch(checked(plays(1, count)))).applied.plays == 1
+    assert service.engine.stats().plays == MOST_CALLS_IN_FLIGHT
+    assert (await service.publisher.publish_batch(checked(plays(1, count)))).applied.plays == 1
 
 
 async def test_waiting_for_the_log_is_bounded(service):
     replica = service.replica
-    waits = [replica.seen({0: 1 + n % 2}, 60) for n in range(replicas.MOST_WAITING)]
+    waits = [replica.wait_until_seen({0: 1 + n % 2}, 60) for n in range(replicas.MOST_WAITING)]
     waiting = asyncio.gather(*waits)
     await asyncio.sleep(0)
     with pytest.raises(Overloaded):
-        await replica.seen({0: 1}, 60)
+        await replica.wait_until_seen({0: 1}, 60)
     replica.reach(LogPosition(offsets={0: 2}))
     await waiting
     with pytest.raises(Unavailable, match="is at 0:2"):
-        await replica.seen({0: 2, 1: 1}, 0.01)
+        await replica.wait_until_seen({0: 2, 1: 1}, 0.01)
 
 
 async def test_an_embedded_worker_honours_its_own_positions_only(service):
-    receipt = await service.publish_batch(checked(plays(100)))
-    assert (await service.recommend(Request(after=receipt.after))).tracks
+    receipt = await service.publisher.publish_batch(checked(plays(100)))
+    assert (await service.answerer.recommend(Request(after=receipt.after))).tracks
     with pytest.raises(InvalidRequest, match="after"):
-        await service.recommend(Request(after="0:999"))
+        await service.answerer.recommend(Request(after="0:999"))
 
 
 async def test_a_fault_in_ingestion_ends_the_worker_and_is_never_stored(service):
-    await service.publish_batch(checked(plays(10)))
-    stored = service.replica.durable.position
+    await service.publisher.publish_batch(checked(plays(10)))
+    stored = service.durable.position
     [unchecked] = checked(plays(1, 10))
     unchecked.mentions = [()]
     for batch in ([unchecked], checked(plays(1, 11))):
         with pytest.raises(Unavailable):
-            await service.publish_batch(batch)
-    assert service.ended.is_set() and service.failure is not None
-    assert service.replica.durable.position == stored
+            await service.publisher.publish_batch(batch)
+    assert service.lifetime.ended.is_set() and service.lifetime.failure is not None
+    assert service.durable.position == stored
 
 
 def stored(offsets, topic="plays", identity="a"):

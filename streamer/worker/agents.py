@@ -19,7 +19,7 @@ class _NoKafka(faust.App.BootStrategy):
     enable_sensors = False
 
 
-class App(faust.App):
+class FaustApp(faust.App):
     BootStrategy = _NoKafka
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class Agent:
 
     def __init__(
         self,
-        app: App,
+        app: FaustApp,
         name: str,
         handle: Callable[..., Awaitable[Any]],
         fail: Callable[[Exception], None],
