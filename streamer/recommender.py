@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import msgspec
 
@@ -19,7 +19,7 @@ from streamer.durable import DurableEngine
 from streamer.settings import InvalidSettings
 from streamer.tokens import FILE_NAME, TokenFile
 from topics.errors import InvalidMessage
-from topics.requests import Recommendation, Reply
+from topics.requests import Recommendation, Reply, RequestFields
 from topics.stats import Profile, Stats
 from topics.validation import check_message, check_request
 
@@ -51,7 +51,14 @@ class Recommender:
         *,
         read_only: bool = False,
     ) -> None:
-        """`settings` may be a dict like the TOML file's [engine] table."""
+        """Open a recommender.
+
+        Args:
+            folder: Where the state is kept, created if missing. Without it, only in memory.
+            settings: EngineSettings, or a dict like the TOML file's [engine] table. Without it,
+                a folder keeps the table settings that it has.
+            read_only: Share a folder that holds a store with other readers, and write nothing.
+        """
         if isinstance(settings, Mapping):
             try:
                 settings = msgspec.convert(settings, EngineSettings)
@@ -73,15 +80,22 @@ class Recommender:
         with self._lock:
             self._durable.close()
 
-    def recommend(self, **fields: Any) -> Reply:
-        """Answer a request, whose fields are the keywords."""
+    def recommend(self, **fields: Unpack[RequestFields]) -> Reply:
+        """Recommend the next tracks. `RequestFields` describes each keyword.
+
+        A wrong keyword or value raises InvalidRequest.
+        """
         request = check_request(fields, time.time())
         with self._lock:
             self._durable.check_open()
             return self._durable.engine.recommend(request)
 
     def add(self, messages: Iterable[dict[str, Any]] | dict[str, Any]) -> Applied:
-        """Store plays and other messages, durably. If one is invalid, none is stored."""
+        """Store plays and other messages, durably. If one is invalid, none is stored.
+
+        Args:
+            messages: One dict or many. Each is a play, unless it has another `type`.
+        """
         now, checked = time.time(), []
         for index, message in enumerate([messages] if isinstance(messages, dict) else messages):
             try:
@@ -103,7 +117,16 @@ class Recommender:
         library: bool = False,
         day_first: bool | None = None,
     ) -> "ImportSummary":
-        """Import histories, playlists or tags, as `segue import` does."""
+        """Import histories, playlists or tags, as `segue import` does.
+
+        Args:
+            paths: One file, folder or archive, or many.
+            user: Whose plays these are, for files that do not say.
+            timezone: The zone of times that have none, such as "Europe/London".
+            columns: For each of Segue's fields, the file's column that holds it.
+            library: Read the files as a library of tracks, and not as plays.
+            day_first: Whether 01/02/2020 is in February, for files whose dates do not show it.
+        """
         from replay.reading import ReadOptions, read_history
         from streamer.importing import import_history
 
@@ -129,7 +152,7 @@ class Recommender:
             finish(self._durable.checkpoint())
 
     def forget(self, user: str | int) -> bool:
-        """Erase a user from memory and from the folder. False if there was no such user."""
+        """Erase `user` from memory and from the folder. False if there was no such user."""
         return self.add({"type": "forget", "user": user}).facts > 0
 
     @contextmanager
@@ -143,32 +166,33 @@ class Recommender:
         return self._durable.engine.settings
 
     def stats(self, digest: bool = False) -> Stats:
-        """Counts, and on request a digest that is equal for equal states. That reads them whole."""
+        """Counts. `digest` adds a hash that is equal for equal states, and reads them whole."""
         with self._engine() as engine:
             stats = engine.stats()
             return msgspec.structs.replace(stats, digest=engine.digest()) if digest else stats
 
     def search(self, text: str, n: int = 10) -> list[Recommendation]:
-        """Near matches by artist and title, best first."""
+        """Up to `n` tracks whose artist and title nearly match `text`, best first."""
         with self._engine() as engine:
             return engine.search(text, n)
 
     def listeners(self, prefix: str = "", n: int = 50) -> list[str]:
+        """Up to `n` names of users that start with `prefix`."""
         with self._engine() as engine:
             return engine.listeners(prefix, n)
 
     def profile(self, user: str | int) -> Profile | None:
-        """A listener's count of plays, top artists and recent tracks."""
+        """The count of plays, top artists and recent tracks of `user`. None without plays."""
         with self._engine() as engine:
             return engine.profile(str(user))
 
     def export(self, path: StrPath) -> int:
-        """Write every fact to a file that `import_files` reads back, and return how many."""
+        """Write every fact to `path`, for `import_files` to read back, and return how many."""
         with self._engine() as engine:
             return write_export(Path(path), exported(engine))
 
     def backup(self, path: StrPath) -> None:
-        """Write the whole state to a new file, for `segue restore`."""
+        """Write the whole state to a new file at `path`, for `segue restore`."""
         with self._lock:
             finish(self._durable.backup(Path(path)))
 

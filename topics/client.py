@@ -7,7 +7,7 @@ import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import msgspec
 from aiokafka.errors import KafkaError
@@ -18,13 +18,13 @@ from msgspec.structs import replace
 from topics import limits
 from topics.client_errors import Overloaded, TimedOut, Unavailable, error_of
 from topics.cluster import Cluster
-from topics.connections import explained
+from topics.connections import kafka_errors_explained
 from topics.errors import InvalidMessage, InvalidRequest
 from topics.inbox import Inbox
 from topics.messages import Message, Playlist
 from topics.parts import parts_of
 from topics.positions import Offsets, token_of
-from topics.requests import Problem, Recommendation, Reply, Request, to_json
+from topics.requests import Problem, Recommendation, Reply, Request, RequestFields, to_json
 from topics.settings import KafkaSettings
 from topics.validation import check_message, check_request
 from topics.writer import Record, Writer
@@ -58,9 +58,14 @@ def _reply_in(data: bytes) -> _AnyReply:
 
 
 class Client:
-    """Use it with `async with`. `timeout` is in seconds, and covers a call with its retries.
+    """Use it with `async with`, or between `start` and `stop`.
 
-    Replies come on the shared replies topic, unless `reply_to` names one under that prefix.
+    Args:
+        broker: Kafka's HOST:PORT, or several with commas between.
+        settings: The topics' names, TLS and SASL, as in the TOML file's [kafka] table.
+        timeout: The seconds that a call may take, with its retries.
+        reply_to: A topic for this client's replies, under the shared replies topic's name.
+            Without it, they come on the shared topic.
     """
 
     def __init__(
@@ -93,6 +98,7 @@ class Client:
     __aenter__ = start
 
     async def stop(self) -> None:
+        """Send what is waiting, and close the connections."""
         async with AsyncExitStack() as exits:
             exits.callback(self._cluster.close)
             for part in (self._inbox, self._requests, self._plays):
@@ -108,6 +114,10 @@ class Client:
 
         Kafka has them all on return. If a dict is invalid, nothing is sent. After any other error,
         sending them all again is safe.
+
+        Args:
+            messages: One or many. A dict is a play, unless it has another `type`.
+            timeout: Seconds, in place of the client's. Each 10,000 messages get one more.
         """
         now = time.time()
         many: Any = [messages] if isinstance(messages, dict | Struct) else messages
@@ -125,7 +135,7 @@ class Client:
         if max(map(len, values)) > limits.MESSAGE_BYTES:
             raise InvalidMessage(f"a message is over the limit of {limits.MESSAGE_BYTES:,} bytes")
         seconds = (timeout or self.timeout) + len(values) / _MESSAGES_PER_SECOND
-        with explained(self._cluster.broker):
+        with kafka_errors_explained(self._cluster.broker):
             async with asyncio.timeout(seconds):
                 after = token_of(await self._keep_writing(keys, values))
         self._remember(set(keys), after)
@@ -164,12 +174,21 @@ class Client:
             published.popitem(last=False)
 
     async def recommend(
-        self, request: dict | Request | None = None, *, timeout: float | None = None, **fields: Any
+        self,
+        request: dict | Request | None = None,
+        *,
+        timeout: float | None = None,
+        **fields: Unpack[RequestFields],
     ) -> Reply:
-        """Ask a worker. Give the request whole, or its fields as keywords.
+        """Ask a worker for the next tracks.
 
         Without `after`, the answer has seen what this client has just published for the user.
         An error reply is raised, and so is TimedOut.
+
+        Args:
+            request: The request whole.
+            timeout: Seconds, in place of the client's.
+            **fields: Its fields, which override those of `request`. `RequestFields` describes each.
         """
         if not isinstance(request, Request) or fields:
             given = msgspec.to_builtins(request or {}) | fields
@@ -186,7 +205,7 @@ class Client:
             raise InvalidRequest(f"the request is over the limit of {limits.MESSAGE_BYTES:,} bytes")
         if len(self._inbox) >= _MOST_WAITING:
             raise Overloaded(f"{_MOST_WAITING:,} requests are waiting already: try again shortly")
-        with explained(self._cluster.broker):
+        with kafka_errors_explained(self._cluster.broker):
             tracks = await self._ask(record, number // _REQUESTS_PER_TURN, timeout or self.timeout)
         return Reply(request.id, tracks)
 

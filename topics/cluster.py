@@ -12,11 +12,11 @@ from aiokafka.conn import collect_hosts
 from aiokafka.protocol.admin import DescribeConfigsRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
+from topics.broker_connection import ANSWER_SECONDS, Address, BrokerConnection
 from topics.client_errors import BrokerRefusal, Unavailable
-from topics.connections import REQUEST_SECONDS, connection_options, explained
+from topics.connections import REQUEST_SECONDS, connection_options, kafka_errors_explained
+from topics.describe_topics import DescribeTopics
 from topics.errors import SegueError
-from topics.link import ANSWER_SECONDS, Address, Link
-from topics.metadata import DescribeTopics
 from topics.settings import KafkaSettings
 
 _CLUSTER_DEFAULT = -1
@@ -52,22 +52,22 @@ class Cluster:
             raise BrokerRefusal(f"a broker is HOST:PORT, not {broker!r}") from None
         self._discovered: list[Address] = []
         # To the broker that answered last.
-        self._link = self.link_to(self._named[0])
+        self._connection = self.connection_to(self._named[0])
 
     def close(self) -> None:
-        self._link.close()
+        self._connection.close()
 
-    def link_to(self, address: Address) -> Link:
-        return Link(address, self._security)
+    def connection_to(self, address: Address) -> BrokerConnection:
+        return BrokerConnection(address, self._security)
 
     @property
     def options(self) -> dict[str, Any]:
         """For an aiokafka client that starts just after a look-up, from the broker that did it."""
-        host, port = self._link.address
+        host, port = self._connection.address
         server = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         return self._security | {"bootstrap_servers": server}
 
-    def inform(self, client: Any) -> None:
+    def take_over_look_ups(self, client: Any) -> None:
         """Do an aiokafka client's look-ups, since its own make the broker create missing topics."""
 
         async def update(metadata: Any, topics: Iterable[str]) -> bool:
@@ -141,21 +141,21 @@ class Cluster:
         """Try each broker that was named or has been seen, starting with the last that answered."""
         tried: set[Address] = set()
         while True:
-            link = self._link
+            connection = self._connection
             try:
                 # Not aiokafka's bootstrap, to which a wrong password is a broker that is down.
-                with explained(self.broker):
+                with kafka_errors_explained(self.broker):
                     async with asyncio.timeout(ANSWER_SECONDS):
-                        return await link.send(request)
+                        return await connection.send(request)
             except Unavailable:
-                link.close()
-                tried.add(link.address)
+                connection.close()
+                tried.add(connection.address)
                 untried = [each for each in self._named + self._discovered if each not in tried]
                 if not untried:
                     raise
                 # Another call may have moved on already.
-                if self._link is link:
-                    self._link = self.link_to(untried[0])
+                if self._connection is connection:
+                    self._connection = self.connection_to(untried[0])
 
     async def _create(self, names: list[str]) -> None:
         async with self._admin() as admin:
@@ -180,7 +180,7 @@ class Cluster:
     async def _admin(self) -> AsyncIterator[Any]:
         admin = AIOKafkaAdminClient(**self.options)
         try:
-            with explained(self.broker):
+            with kafka_errors_explained(self.broker):
                 await admin.start()
                 yield admin
         finally:

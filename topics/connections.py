@@ -55,7 +55,7 @@ def connection_options(settings: KafkaSettings) -> dict[str, Any]:
 
 
 @contextmanager
-def explained(broker: str) -> Iterator[None]:
+def kafka_errors_explained(broker: str) -> Iterator[None]:
     """Raise BrokerRefusal where trying again cannot help, and otherwise Unavailable."""
     try:
         yield

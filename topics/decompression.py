@@ -1,6 +1,7 @@
 """Expanding a batch of records piece by piece, as a small batch can hold gigabytes.
 
-A broker ignores what follows a batch's last record, so nothing here looks further than it is asked.
+aiokafka's codecs expand it whole, and raise on bytes after a gzip or lz4 stream. A broker ignores
+what follows a batch's last record, so nothing here looks further than it is asked.
 """
 
 import gzip

@@ -1,4 +1,8 @@
-"""The committed records that one fetch brought from one partition."""
+"""The committed records that one fetch brought from one partition.
+
+aiokafka leaves out aborted records only inside its consumer, which `log_reader` cannot use. Nor
+does that tell a compacted log, which has lost plays, from the offsets that transactions take.
+"""
 
 import struct
 from collections.abc import Iterator
@@ -7,7 +11,7 @@ from typing import Any
 
 from aiokafka.record.default_records import DefaultRecordBatch
 
-from topics.batches import DAMAGED, Record, Run, is_whole, old_format_runs, runs_of
+from topics.record_batches import DAMAGED, ParsedRecord, Run, is_whole, old_format_runs, runs_of
 
 # An offset, the size of what follows that size, and the version of the format.
 _FRAME = struct.Struct(">qi4xb")
@@ -72,7 +76,7 @@ class Fetched:
             if not batch.validate_crc():
                 # Not even its length in offsets can be trusted.
                 self.end = max(self.end, offset) + 1
-                yield iter([([Record(self.end - 1, fault=DAMAGED)], 0)])
+                yield iter([([ParsedRecord(self.end - 1, fault=DAMAGED)], 0)])
                 continue
             self.compacted |= offset > self.end or not is_whole(batch, raw)
             self.end = batch.next_offset

@@ -1,7 +1,12 @@
 """Fetching a topic's records straight from its leaders.
 
-aiokafka's consumer copies each record into a Python object, which costs as much as checking the
-play, and it cannot get past a record that it fails to parse. This uses only its requests.
+It uses only aiokafka's requests, since neither library's consumer reads all that a broker accepts,
+and every worker must get past every record. aiokafka's raises on a header key that is not UTF-8.
+confluent-kafka's reads only the first member of a gzip batch. Both fail on bytes after an lz4 frame
+or on joined snappy streams, and drop a record whose offset in its batch is negative.
+
+A worker catches up at 7.3 µs of processor time a play. With aiokafka's consumer it takes 8.8, and
+with confluent-kafka's 7.9 and 16 MB more to install.
 """
 
 import asyncio
@@ -14,10 +19,10 @@ from aiokafka import errors
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.offset import OffsetRequest
 
+from topics.broker_connection import Address, BrokerConnection
 from topics.client_errors import Unavailable
 from topics.cluster import Cluster, Topic
 from topics.fetched import Fetched
-from topics.link import Address, Link
 from topics.positions import Offsets
 
 OLDEST, END = -2, -1
@@ -47,14 +52,14 @@ class LogReader:
         self._fetch_bytes = fetch_bytes
         self._isolation = int(committed_only)
         # The partitions of each leader.
-        self._partitions: dict[Link, list[int]] = {}
-        self._fetching: dict[Link, asyncio.Task] = {}
+        self._partitions: dict[BrokerConnection, list[int]] = {}
+        self._fetching: dict[BrokerConnection, asyncio.Task] = {}
         self._at_end: dict[int, float] = {}
         # Where to fetch from, by default the oldest record, and where the records last ended.
         self.offsets: Offsets = {}
         self.ends: Offsets = {}
         # The leaders whose last fetch failed.
-        self.failing: set[Link] = set()
+        self.failing: set[BrokerConnection] = set()
 
     def read(self, topic: Topic, partitions: Iterable[int]) -> None:
         """Read those of these partitions that have a leader. Fetches that still fit go on."""
@@ -62,34 +67,38 @@ class LogReader:
         for partition in sorted(partitions):
             if partition < len(topic.leaders) and (leader := topic.leaders[partition]):
                 led[leader].append(partition)
-        for link, had in list(self._partitions.items()):
-            if led.get(link.address) == sorted(had):
-                del led[link.address]
+        for connection, had in list(self._partitions.items()):
+            if led.get(connection.address) == sorted(had):
+                del led[connection.address]
             else:
-                self._drop(link)
-        self._partitions |= {self._cluster.link_to(leader): some for leader, some in led.items()}
+                self._drop(connection)
+        self._partitions |= {
+            self._cluster.connection_to(leader): some for leader, some in led.items()
+        }
 
     def close(self) -> None:
-        for link in list(self._partitions):
-            self._drop(link)
+        for connection in list(self._partitions):
+            self._drop(connection)
 
-    def _drop(self, link: Link) -> None:
-        if (task := self._fetching.pop(link, None)) and not task.cancel():
+    def _drop(self, connection: BrokerConnection) -> None:
+        if (task := self._fetching.pop(connection, None)) and not task.cancel():
             task.exception()
-        del self._partitions[link]
-        self.failing.discard(link)
-        link.close()
+        del self._partitions[connection]
+        self.failing.discard(connection)
+        connection.close()
 
     async def look_up(self, which: int) -> Offsets:
         """Each partition's OLDEST or END offset."""
         offsets: Offsets = {}
-        for link, partitions in self._partitions.items():
-            offsets |= await self._offsets_of(link, partitions, which)
+        for connection, partitions in self._partitions.items():
+            offsets |= await self._offsets_of(connection, partitions, which)
         return offsets
 
-    async def _offsets_of(self, link: Link, partitions: list[int], which: int) -> Offsets:
+    async def _offsets_of(
+        self, connection: BrokerConnection, partitions: list[int], which: int
+    ) -> Offsets:
         asked = [(self._name, [(partition, which) for partition in partitions])]
-        response = await link.send(OffsetRequest(_NOT_A_BROKER, self._isolation, asked))
+        response = await connection.send(OffsetRequest(_NOT_A_BROKER, self._isolation, asked))
         offsets = {}
         for partition, code, _, offset in response.topics[0][1]:
             self._check(code)
@@ -105,33 +114,41 @@ class LogReader:
             await asyncio.wait(
                 self._fetching.values(), timeout=_SILENCE_SECONDS, return_when="FIRST_COMPLETED"
             )
-        answered = [link for link, task in self._fetching.items() if task.done()]
-        for link in answered:
+        answered = [connection for connection, task in self._fetching.items() if task.done()]
+        for connection in answered:
             # Before any offset moves, so that the other leaders' answers keep for the next call.
-            if failure := self._fetching[link].exception():
-                del self._fetching[link]
-                self.failing.add(link)
+            if failure := self._fetching[connection].exception():
+                del self._fetching[connection]
+                self.failing.add(connection)
                 raise failure
         self.failing.difference_update(answered)
-        fetched = [f for link in answered for f in self._unpack(*self._fetching.pop(link).result())]
+        fetched = [
+            f
+            for connection in answered
+            for f in self._unpack(*self._fetching.pop(connection).result())
+        ]
         if any(each.end < self.ends[each.partition] for each in fetched):
             # The broker can prepare the next records while these are applied.
             self._ask()
         return fetched
 
     def _ask(self) -> None:
-        for link, partitions in self._partitions.items():
-            if link not in self._fetching:
+        for connection, partitions in self._partitions.items():
+            if connection not in self._fetching:
                 # The broker fills a response in this order, so the partitions take turns to lead.
                 partitions.append(partitions.pop(0))
-                self._fetching[link] = asyncio.create_task(self._fetch_from(link, partitions))
+                self._fetching[connection] = asyncio.create_task(
+                    self._fetch_from(connection, partitions)
+                )
 
-    async def _fetch_from(self, link: Link, partitions: list[int]) -> tuple[float, list[Any]]:
+    async def _fetch_from(
+        self, connection: BrokerConnection, partitions: list[int]
+    ) -> tuple[float, list[Any]]:
         if unplaced := [partition for partition in partitions if partition not in self.offsets]:
-            self.offsets.update(await self._offsets_of(link, unplaced, OLDEST))
+            self.offsets.update(await self._offsets_of(connection, unplaced, OLDEST))
         asked = [(self._name, [(p, self.offsets[p], _PARTITION_BYTES) for p in partitions])]
         asked_at = time.monotonic()
-        response = await link.send(
+        response = await connection.send(
             FetchRequest(_WAIT_MS, 1, self._fetch_bytes, self._isolation, asked)
         )
         self._check(response.error_code)

@@ -1,6 +1,7 @@
 """Requests for recommendations, and their replies."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, TypedDict
 
 import msgspec
 import orjson
@@ -8,6 +9,8 @@ from msgspec import Meta, Struct
 
 from topics import limits
 from topics.messages import Identifier, Text, Time, TrackName
+
+Mode = Literal["next", "radio", "discover"]
 
 
 class Seed(TrackName, kw_only=True):
@@ -25,7 +28,7 @@ class Request(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=Tr
     recent: Annotated[list[Seed | Identifier], Meta(max_length=limits.RECENT_TRACKS)] | None = None
     n: Annotated[int, Meta(description=f"1 to {limits.LIST_LENGTH}; 20 by default")] | None = None
     model: Text | None = None
-    mode: Literal["next", "radio", "discover"] | None = None
+    mode: Mode | None = None
     weights: dict[Text, Annotated[float, Meta(ge=0, le=1e6)]] | None = None
     exclude: Annotated[list[TrackName | Identifier], Meta(max_length=limits.EXCLUDED)] | None = None
     region: Text | None = None
@@ -33,6 +36,46 @@ class Request(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=Tr
     explain: bool | None = None
     after: Annotated[str, Meta(max_length=limits.LOCATION_LENGTH)] | None = None
     reply_to: Text | None = None
+
+
+class RequestFields(TypedDict, total=False):
+    """The keywords of `recommend`: a Request's fields, where a dict may stand for a struct.
+
+    Each is optional, and None is the same as leaving it out.
+    """
+
+    id: str | int | None
+    """What the reply repeats as its own `id`."""
+    user: str | int | None
+    """Whose taste to use. With none, or a new one, the answer is not personal."""
+    recent: Sequence[Seed | Mapping[str, Any] | str | int] | None
+    """Tracks, oldest first, that stand in for the user's current session and are not stored.
+
+    Each is an id, a track's fields or an `artist` alone, and can be marked `skipped` or `autoplay`.
+    """
+    n: int | None
+    """How many tracks, from 1 to 1,000. The default is 20."""
+    model: str | None
+    """The model that ranks them. The default is "hybrid"."""
+    mode: Mode | None
+    """The likeliest "next" tracks (the default), a "radio" queue, or unheard ones to "discover"."""
+    weights: Mapping[str, float] | None
+    """Weights of the "paper" model's signals, by name. The default is the settings'."""
+    exclude: Sequence[TrackName | Mapping[str, Any] | str | int] | None
+    """What to leave out: ids, tracks' fields, or `{"artist": ...}` for all of an artist's."""
+    region: str | None
+    """Leaves out the tracks whose `regions` lack it."""
+    at: int | float | str | None
+    """The time to answer for, in Unix seconds or ISO 8601 with a zone. The default is now.
+
+    It ages the signals, and does not rewind the state.
+    """
+    explain: bool | None
+    """Whether to add `reasons` to each track."""
+    after: str | None
+    """A position that publishing returned, for the answer to wait for. Recommender ignores it."""
+    reply_to: str | None
+    """The Kafka topic for the reply. Client puts its own in its place; Recommender ignores it."""
 
 
 class Recommendation(Struct, omit_defaults=True, gc=False):

@@ -1,4 +1,8 @@
-"""Following requests or replies, whose older records nobody will miss."""
+"""Following requests or replies, whose older records nobody will miss.
+
+Any producer can write to those topics, and one odd record would stop a library's consumer for
+every caller: see `log_reader`.
+"""
 
 import asyncio
 import time
@@ -7,7 +11,7 @@ from contextlib import suppress
 
 from topics.client_errors import Unavailable
 from topics.cluster import Cluster
-from topics.connections import explained
+from topics.connections import kafka_errors_explained
 from topics.fetched import Fetched
 from topics.log_reader import END, LogReader
 from topics.positions import Offsets
@@ -46,7 +50,7 @@ class Tail:
         """Wait for the leaders if need be, so give this a timeout."""
         while True:
             await self._look()
-            with suppress(Unavailable), explained(self._cluster.broker):
+            with suppress(Unavailable), kafka_errors_explained(self._cluster.broker):
                 self._reader.offsets.update(await self._reader.look_up(END))
             if len(self._reader.offsets) == len(self._partitions):
                 return
@@ -55,7 +59,7 @@ class Tail:
     async def fetch(self) -> list[Fetched]:
         """The next records, or nothing after a short wait. It raises only BrokerRefusal."""
         try:
-            with explained(self._cluster.broker):
+            with kafka_errors_explained(self._cluster.broker):
                 if time.monotonic() >= self._next_look:
                     await self._look()
                 fetched = await self._reader.fetch()

@@ -47,7 +47,7 @@ class Writer:
                     metadata_max_age_ms=_LEADERS_AGE_MS,
                     **self._cluster.options,
                 )
-                self._cluster.inform(producer.client)
+                self._cluster.take_over_look_ups(producer.client)
                 self._producer = await self._exits.enter_async_context(started(producer))
 
     async def close(self) -> None:

@@ -21,7 +21,7 @@ class Membership:
         self._group, self._topic = cluster.settings.group, cluster.settings.requests_topic
         self._session_seconds = session_seconds
         self.client = AIOKafkaClient(metadata_max_age_ms=30_000, **cluster.options)
-        cluster.inform(self.client)
+        cluster.take_over_look_ups(self.client)
         self._state = SubscriptionState()
         self._state.subscribe({self._topic})
         self._state.register_fetch_waiters(set())

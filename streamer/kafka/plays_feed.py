@@ -16,15 +16,15 @@ from streamer.kafka.resuming import resume_at
 from streamer.worker.backlog import Backlog
 from streamer.worker.replica import FAR_BEHIND, Replica
 from topics import limits
-from topics.batches import DAMAGED
 from topics.client_errors import BrokerRefusal, Unavailable
 from topics.cluster import Cluster, Topic
-from topics.connections import explained
+from topics.connections import kafka_errors_explained
 from topics.errors import InvalidMessage
 from topics.fetched import Fetched
 from topics.log_reader import END, OLDEST, LogReader, TopicChanged
 from topics.messages import Message
 from topics.positions import LogPosition
+from topics.record_batches import DAMAGED
 from topics.validation import decode_message
 
 log = logging.getLogger("segue")
@@ -65,7 +65,7 @@ class PlaysFeed:
         async with aclosing(self._rejections):
             while True:
                 try:
-                    with explained(self._cluster.broker):
+                    with kafka_errors_explained(self._cluster.broker):
                         await self._follow()
                 except Unavailable as problem:
                     # A broker that hangs up may just have handed its partitions to another.

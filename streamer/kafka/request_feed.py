@@ -14,7 +14,7 @@ from streamer.kafka.outbox import Outbox
 from streamer.worker.backlog import Backlog
 from topics.client_errors import BrokerRefusal, Unavailable
 from topics.cluster import Cluster
-from topics.connections import REQUEST_SECONDS, explained, started
+from topics.connections import REQUEST_SECONDS, kafka_errors_explained, started
 from topics.fetched import Fetched
 from topics.tail import Tail
 
@@ -80,7 +80,7 @@ class RequestFeed:
         while not self._stopping:
             await self._backlog.caught_up.wait()
             try:
-                with explained(self._cluster.broker):
+                with kafka_errors_explained(self._cluster.broker):
                     await self._outbox.connect()
                     async with started(Membership(self._cluster, session_seconds)) as member:
                         try:

@@ -16,8 +16,8 @@ from tests.service.raw_batches import (
     odd_record,
     record,
 )
-from topics.batches import DAMAGED, Record
 from topics.fetched import Fetched
+from topics.record_batches import DAMAGED, ParsedRecord
 
 
 def slices(data, aborted=(), first=0, size=1000):
@@ -85,7 +85,7 @@ def test_the_compiled_parser_reads_the_usual_batch(codec):
     values = [b"%d" % n * 20 for n in range(5000)] + [random.Random(0).randbytes(200_000)]
     found = read(batch([record(*each) for each in enumerate(values)], codec))
     assert [each.value for each in found] == values
-    assert not any(isinstance(each, Record) for each in found)
+    assert not any(isinstance(each, ParsedRecord) for each in found)
 
 
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])

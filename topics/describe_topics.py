@@ -1,4 +1,9 @@
-"""Version 10 of Kafka's Metadata request, the first with topic ids. aiokafka stops at 5."""
+"""Version 10 of Kafka's Metadata request, the first with topic ids. aiokafka stops at 5.
+
+Only its id shows that a topic was deleted and created again. Without it, a worker would resume at
+its old offset among other plays, and skip those before it. confluent-kafka gives the id too, but
+is 16 MB more to install.
+"""
 
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.types import (

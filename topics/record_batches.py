@@ -26,7 +26,7 @@ _MOST_RECORDS = 100_000
 _offset_of = attrgetter("offset")
 
 
-class Record(NamedTuple):
+class ParsedRecord(NamedTuple):
     """Stands in for aiokafka's. One with a `fault` could not be read, and has no value."""
 
     offset: int
@@ -55,10 +55,12 @@ def runs_of(batch: Any, data: bytes) -> Iterator[Run]:
 
 def old_format_runs(offset: int, data: bytes) -> Iterator[Run]:
     """The formats of Kafka before 0.11, which a topic could ask for until 4.0."""
-    batch, records = MemoryRecords(data).next_batch(), [Record(offset, fault=DAMAGED)]
+    batch, records = MemoryRecords(data).next_batch(), [ParsedRecord(offset, fault=DAMAGED)]
     if batch.validate_crc():
         try:
-            records = [Record(r.offset, r.timestamp or NO_TIMESTAMP, r.key, r.value) for r in batch]
+            records = [
+                ParsedRecord(r.offset, r.timestamp or NO_TIMESTAMP, r.key, r.value) for r in batch
+            ]
         except Exception as problem:
             records = [_unreadable(offset, problem)]
     yield records, len(data)
@@ -103,7 +105,7 @@ def _careful_runs(batch: Any, data: bytes) -> Iterator[Run]:
             fault = None
             if value_size > limits.MESSAGE_BYTES:
                 fault = f"{value_size:,} bytes is over the limit of {limits.MESSAGE_BYTES:,}"
-            yield [Record(offset, timestamp, key, value, fault)], size
+            yield [ParsedRecord(offset, timestamp, key, value, fault)], size
     except MemoryError:
         # Another worker might have read it.
         raise
@@ -111,8 +113,8 @@ def _careful_runs(batch: Any, data: bytes) -> Iterator[Run]:
         yield [_unreadable(min(offset + 1, batch.next_offset - 1), problem)], 0
 
 
-def _unreadable(offset: int, problem: Exception) -> Record:
-    return Record(offset, fault=f"the batch cannot be read from here on: {problem!r}")
+def _unreadable(offset: int, problem: Exception) -> ParsedRecord:
+    return ParsedRecord(offset, fault=f"the batch cannot be read from here on: {problem!r}")
 
 
 class _Stream:

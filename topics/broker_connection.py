@@ -11,7 +11,7 @@ Address = tuple[str, int]
 ANSWER_SECONDS = 5
 
 
-class Link:
+class BrokerConnection:
     """It connects when first used, and again whenever the broker has hung up."""
 
     def __init__(self, address: Address, security: dict[str, Any]) -> None:
