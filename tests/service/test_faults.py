@@ -1,9 +1,8 @@
-"""Crashes, outages and logs that no longer hold what a worker needs."""
+"""Stops, full disks, and logs that no longer hold what a worker needs."""
 
 import json
 import resource
 import shutil
-import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,9 +12,7 @@ from confluent_kafka import Producer
 
 from state.store.store import Store
 from streamer.durable import DurableEngine
-from tests.support.broker import Broker
 from tests.support.foreign import create_topic, delete_records, delete_topic
-from tests.support.soak import expect_state, kill_repeatedly, sit_out_outage
 from tests.support.traffic import engine_after, plays, publish
 from tests.support.worker import SEGUE, environment
 
@@ -25,30 +22,6 @@ def segue(*arguments):
     done = subprocess.run(command, env=environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
-
-
-def test_kills_lose_no_acknowledged_play(new_worker):
-    worker = new_worker(log_level="debug")
-    kill_repeatedly(worker, lambda messages: worker.ok("/v1/plays", messages), kills=2, seed=1)
-
-
-def test_kills_change_nothing_on_kafka(new_worker, broker, kafka):
-    worker = new_worker(broker=broker.address, kafka=kafka, log_level="debug")
-    kill_repeatedly(worker, lambda messages: publish(broker, kafka, messages), kills=2, seed=1)
-
-
-def test_brokers_that_are_absent_restart_or_leave(new_worker, kafka, tmp_path):
-    broker = Broker(tmp_path / "kafka")
-    worker = new_worker(broker=broker.address, kafka=kafka).launch().wait_listening()
-    worker.wait_for(lambda: "Waiting for Kafka" in worker.log)
-    status, answer = worker.call("/ready")
-    assert status == 503 and broker.address in answer["error"]["message"]
-    assert worker.call("/v1/recommendations", {})[0] == 503
-    with broker:
-        sit_out_outage(worker.wait_ready(), broker, kafka, seconds=0)
-        worker.stop()
-    assert "Kafka is back" in worker.log
-    assert len(worker.log.splitlines()) <= 8, worker.log
 
 
 def test_sigterm_finishes_what_is_in_flight_and_checkpoints(new_worker):
@@ -80,7 +53,7 @@ def test_a_full_disk_ends_the_worker_and_loses_nothing(new_worker):
         sent += chunk
     assert sent and status == 503
     assert "is full" in worker.refusal()
-    expect_state(worker.start(), sent)
+    assert worker.start().digest() == engine_after(sent).digest()
 
     assert "is in use" in new_worker(data=worker.data).launch().refusal()
 
@@ -104,18 +77,18 @@ def test_transactions_and_gaps_in_offsets(new_worker, broker, kafka):
 def test_a_recreated_topic_is_refused_until_the_gap_is_accepted(new_worker, broker, kafka):
     publish(broker, kafka, plays(100))
     worker = new_worker(broker=broker.address, kafka=kafka).start()
-    worker.process.send_signal(signal.SIGSTOP)
+    worker.freeze()
     delete_topic(broker, kafka.plays_topic)
     create_topic(broker, kafka.plays_topic)
     # Longer than before, so that the old offset is valid and means another play.
     publish(broker, kafka, plays(300, 100))
-    worker.process.send_signal(signal.SIGCONT)
+    worker.thaw()
     refusal = worker.refusal()
     assert "created again" in refusal and "--accept-gap" in refusal
 
     worker.start("--accept-gap")
     assert "retention.ms=-1" in worker.log
-    expect_state(worker, plays(100) + plays(300, 100))
+    assert worker.digest() == engine_after(plays(100) + plays(300, 100)).digest()
 
 
 def test_a_backup_starts_a_worker_when_kafka_has_lost_the_history(

@@ -1,20 +1,26 @@
 """The worker's parts, in this process."""
 
 import asyncio
+import json
+import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from streamer.durable import DurableEngine
+from streamer.kafka.responder import OVERLOAD_SECONDS, Responder
 from streamer.kafka.resuming import LogGap, resume_at
 from streamer.settings import Settings
 from streamer.worker import replica as replicas
 from streamer.worker.publishing import MOST_CALLS_IN_FLIGHT
 from streamer.worker.service import Service
+from tests.service import raw_batches
 from tests.support.logs import checked, random_messages
 from tests.support.traffic import engine_after, plays
 from topics.client_errors import Overloaded, Unavailable
 from topics.errors import InvalidRequest
+from topics.fetched import Fetched
 from topics.positions import LogPosition
 from topics.requests import Request
 
@@ -75,6 +81,29 @@ async def test_a_fault_in_ingestion_ends_the_worker_and_is_never_stored(service)
             await service.publisher.publish_batch(batch)
     assert service.lifetime.ended.is_set() and service.lifetime.failure is not None
     assert service.durable.position == stored
+
+
+async def test_a_stall_in_mid_batch_tells_the_rest_to_try_again(service, monkeypatch):
+    replies = []
+
+    async def send(topic, record):
+        replies.append(json.loads(record[1]))
+
+    def stalls_after_three_replies():
+        return 1 if len(replies) < 3 else 1.1 + OVERLOAD_SECONDS
+
+    clock = SimpleNamespace(**vars(time) | {"perf_counter": stalls_after_three_replies})
+    monkeypatch.setattr("streamer.kafka.responder.time", clock)
+    outbox = SimpleNamespace(send=send)
+    responder = Responder(service.settings, service.answerer, outbox, service.metrics)
+    for ids in (range(5), [5]):
+        records = [raw_batches.record(index, {"id": it}) for index, it in enumerate(ids)]
+        await responder.respond([Fetched(0, raw_batches.batch(records), [], first=0)])
+
+    assert [reply["id"] for reply in replies] == [0, 1, 2, 3, 4, 5]
+    refused = {reply["id"]: reply["error"]["code"] for reply in replies if "tracks" not in reply}
+    assert refused == {3: "overloaded", 4: "overloaded"}
+    assert service.metrics.errors == {"overloaded": 2}
 
 
 def stored(offsets, topic="plays", identity="a"):

@@ -1,7 +1,6 @@
-"""Several workers, several partitions, and more requests than a worker can answer."""
+"""Several workers, several partitions, and requests that nobody waits for any more."""
 
 import asyncio
-import signal
 import time
 
 from confluent_kafka import Consumer
@@ -106,25 +105,15 @@ def test_a_worker_that_its_group_turns_away_is_not_ready(new_worker, broker, kaf
     assert consume(broker, kafka.replies_topic, 2)[1]["id"] == "anew"
 
 
-def test_a_backlog_clears(new_worker, broker, kafka):
-    publish(broker, kafka, plays(20_000))
-    worker = new_worker(broker=broker.address, kafka=kafka, request_expiry=4).start()
-    heavy = {"recent": ["t1", "t2"], "n": 1000, "reply_to": f"{kafka.replies_topic}.nowhere"}
+def test_requests_that_outlast_a_stall_expire_unanswered(new_worker, broker, kafka):
+    worker = new_worker(broker=broker.address, kafka=kafka, request_expiry=3).start()
+    produce(broker, kafka.requests_topic, {"id": "before"})
+    consume(broker, kafka.replies_topic, 1)
 
-    def stall_under_load():
-        """In mid-batch, the batch's rest is told to try again. Either way, newer ones expire."""
-        answered = worker.metric("segue_requests_total")
-        expired = worker.metric("segue_requests_expired_total")
-        produce(broker, kafka.requests_topic, *[heavy] * 6000, linger_ms=1000)
-        wait_for_more_requests(worker, answered)
-        worker.process.send_signal(signal.SIGSTOP)
-        produce(broker, kafka.requests_topic, *[{"id": "stale"}] * 1000)
-        time.sleep(4.1)
-        worker.process.send_signal(signal.SIGCONT)
-        worker.wait_for(lambda: worker.metric("segue_requests_expired_total") >= expired + 1000)
-        return worker.metric("segue_request_errors_total", code="overloaded")
-
-    worker.wait_for(stall_under_load, "a stall in mid-batch")
-    produce(broker, kafka.requests_topic, {"id": "fresh"})
-    [reply] = consume(broker, kafka.replies_topic, 1)
-    assert reply["id"] == "fresh" and reply["tracks"]
+    worker.freeze()
+    produce(broker, kafka.requests_topic, *[{"id": "stale"}] * 1000)
+    time.sleep(3.1)
+    worker.thaw()
+    produce(broker, kafka.requests_topic, {"id": "after"})
+    assert [reply["id"] for reply in consume(broker, kafka.replies_topic, 2)] == ["before", "after"]
+    assert worker.metric("segue_requests_expired_total") == 1000

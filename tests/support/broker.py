@@ -19,12 +19,12 @@ def free_port():
         return server.getsockname()[1]
 
 
-def wait_until(condition, what="a condition", seconds=120):
+def wait_until(condition, what="a condition", seconds=120, pause=0.05):
     """Poll until the condition gives something true, and return that."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 

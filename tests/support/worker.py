@@ -76,6 +76,10 @@ class Worker:
     def wait_for_plays(self, count):
         self.wait_for(lambda: self.stats()["plays"] >= count, f"{count} plays")
 
+    def wait_for_position(self, after):
+        asked = {"after": after}
+        self.wait_for(lambda: self.call("/v1/recommendations", asked)[0] == 200, f"offset {after}")
+
     def stop(self):
         """SIGTERM, and a clean exit."""
         self.process.send_signal(signal.SIGTERM)
@@ -85,6 +89,14 @@ class Worker:
         if self.process is not None:
             self.process.kill()
             self.process.wait()
+
+    def freeze(self):
+        """SIGSTOP, and return once it has taken effect."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
 
     def refusal(self):
         """The last words of a worker that must exit with an error, and without a traceback."""
