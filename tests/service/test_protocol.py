@@ -77,6 +77,7 @@ async def test_kafka_and_http_give_one_answer(client, worker):
         (track.track_id, track.score) for track in (await client.recommend(request)).tracks
     ]
     over_http = worker.ok("/v1/recommendations", request)["tracks"]
+    assert len(over_kafka) == 30
     assert over_kafka == [(track["track_id"], track["score"]) for track in over_http]
 
 
@@ -159,7 +160,8 @@ def test_bad_requests_get_error_replies(broker, names, worker):
     for reply in consume(broker, names.replies_topic, len(bad), lambda r: r["id"] in bad):
         assert reply["error"]["code"] == "invalid_request"
         assert bad[reply["id"]][1] in reply["error"]["message"]
-    assert consume(broker, names.replies_topic, len(nameless), lambda reply: reply["id"] is None)
+    unnamed = consume(broker, names.replies_topic, len(nameless), lambda reply: reply["id"] is None)
+    assert {reply["error"]["code"] for reply in unnamed} == {"invalid_request"}
 
 
 async def test_the_client_raises_what_is_wrong(client, worker):
@@ -226,7 +228,7 @@ def test_forget_erases_the_name_from_a_live_store(broker, names, worker):
             files = [path for path in worker.data.rglob("*") if path.is_file()]
             return any(name.encode() in path.read_bytes() for path in files)
         except FileNotFoundError:
-            return True
+            return is_on_disk()  # RocksDB has just replaced a file
 
     publish(broker, names, [play(name, "t1", 300), play(name, "t2")])
     worker.wait_for(is_on_disk, "the name to reach the journal")

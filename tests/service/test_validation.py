@@ -56,6 +56,13 @@ def engine():
     return engine_after(plays(500))
 
 
+def test_what_the_fuzzing_starts_from_is_accepted(engine):
+    """Otherwise the next two tests could pass on refusals alone."""
+    kinds = [type(decode_message(json.dumps(it).encode(), NOW)).__name__ for it in MESSAGES]
+    assert kinds == ["Play", "PlayingNow", "Track", "Tagging", "Playlist", "Follow", "Forget"]
+    assert len(engine.recommend(decode_request(json.dumps(REQUEST).encode(), NOW)).tracks) == 5
+
+
 @fuzz
 @given(data=damaged(MESSAGES) | st.binary(max_size=40))
 def test_a_message_is_refused_or_can_be_stored_and_applied(engine, data):

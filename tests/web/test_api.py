@@ -82,7 +82,8 @@ def test_the_limit_counts_chunked_and_decompressed_bytes(local):
         return call(local, "/v1/recommendations", body, **headers).status
 
     fits = b"{}".ljust(limits.MESSAGE_BYTES)
-    assert ask(iter([fits[:9], fits[9:]])) == ask(gzip.compress(fits), Content_Encoding="gzip")
+    assert ask(iter([fits[:9], fits[9:]])) == 200
+    assert ask(gzip.compress(fits), Content_Encoding="gzip") == 200
     assert ask(fits) == 200
     assert ask(iter([fits, b" "])) == 413
     assert ask(gzip.compress(fits + b" "), Content_Encoding="gzip") == 413

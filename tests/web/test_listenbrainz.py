@@ -121,18 +121,25 @@ def test_an_odd_optional_value_does_not_lose_the_play(home, user, token):
     assert len(facts_of(home, user)) == 2
 
 
+NUMBERS = st.integers() | st.floats(allow_nan=False, allow_infinity=False)
 ANY_JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.just("inf"),
+    st.none() | st.booleans() | NUMBERS | st.text() | st.just("inf"),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(), inner, max_size=2),
     max_leaves=3,
 )
-
-
-@settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
-@given(
-    field=st.sampled_from(["at", "title", "duration", "recording_mbid", "submission_client"]),
-    value=ANY_JSON,
+fuzz = settings(
+    derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
+
+
+@fuzz
+@given(field=st.sampled_from(["duration", "recording_mbid", "submission_client"]), value=ANY_JSON)
+def test_any_value_of_an_optional_field_is_accepted(home, token, field, value):
+    assert submit(home, token, listen(**{field: value})).status == 200
+
+
+@fuzz
+@given(field=st.sampled_from(["at", "title"]), value=ANY_JSON | st.floats())
 def test_no_value_is_a_server_error_that_navidrome_would_retry(home, token, field, value):
     assert submit(home, token, listen(**{field: value})).status in (200, 400)
 

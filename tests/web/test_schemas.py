@@ -62,18 +62,19 @@ def test_openapi_describes_the_real_answers(home, user):
     assert referred == set(document["components"]["schemas"])
     assert all(f" {path}`" in (DOCS / "http.md").read_text() for path in document["paths"])
     token = token_for(home, user)
-    for path, body, caller in [
-        ("/v1/plays", plays(user, "a", "b"), None),
-        ("/v1/plays", [{}], None),
-        ("/v1/recommendations", {"explain": True}, None),
-        ("/v1/recommendations", {"n": 0}, None),
-        ("/v1/stats", None, None),
-        ("/v1/profile", None, token),
-        ("/1/validate-token", None, token),
-        ("/1/submit-listens", {}, token),
+    for path, body, caller, status in [
+        ("/v1/plays", plays(user, "a", "b"), None, 200),
+        ("/v1/plays", [{}], None, 400),
+        ("/v1/recommendations", {"explain": True}, None, 200),
+        ("/v1/recommendations", {"n": 0}, None, 400),
+        ("/v1/stats", None, None, 200),
+        ("/v1/profile", None, token, 200),
+        ("/1/validate-token", None, token, 200),
+        ("/1/submit-listens", {}, token, 400),
     ]:
         answer = call(home, path, body, caller or home.token)
+        assert answer.status == status, path
         (operation,) = document["paths"][path].values()
-        described = operation["responses"]["200" if answer.status == 200 else "default"]
+        described = operation["responses"]["200" if status == 200 else "default"]
         schema = described["content"]["application/json"]["schema"]
         Draft202012Validator(schema | {"components": document["components"]}).validate(answer.json)
