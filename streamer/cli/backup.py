@@ -5,7 +5,7 @@ from typer import Argument
 
 from streamer.cli import options
 from streamer.cli.output import plain
-from streamer.cli.targets import open_replica
+from streamer.cli.targets import open_queryable
 
 
 def backup(
@@ -14,6 +14,6 @@ def backup(
     config: options.Config = None,
 ) -> None:
     """Write a folder's state to a file, even while it is served."""
-    with open_replica("read", config, data, None, None) as replica:
-        replica.backup(file)
+    with open_queryable("read", config, data, None, None) as queryable:
+        queryable.backup(file)
     print(plain(f"Wrote the backup to {file}."))

@@ -5,7 +5,7 @@ from typer import Argument
 
 from streamer.cli import options
 from streamer.cli.output import plain
-from streamer.cli.targets import open_replica
+from streamer.cli.targets import open_queryable
 
 
 def export(
@@ -20,6 +20,6 @@ def export(
     from replay.writing import write_export
 
     options.refuse_overwrite(file, force)
-    with open_replica("read", config, data, url, token) as replica:
-        count = write_export(file, replica.export(), replace=force)
+    with open_queryable("read", config, data, url, token) as queryable:
+        count = write_export(file, queryable.export(), replace=force)
     print(plain(f"Wrote {count:,} messages to {file}."))

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from streamer.cli import options
-from streamer.cli.naming import UnknownName, listener_meant, track_named
+from streamer.cli.name_lookup import UnknownName, listener_meant, track_named
 from streamer.cli.output import plain, print_json, print_table, say
 from streamer.cli.targets import open_target
 from topics.errors import SegueError
 
 if TYPE_CHECKING:
-    from streamer.cli.targets.interface import Replica
+    from streamer.cli.targets.interface import QueryableTarget
     from topics.requests import Recommendation
 
 _NAME = 'As "Artist - Title", "Artist" or "id:ID". Repeat it for several.'
@@ -53,7 +53,7 @@ def recommend(
     json: options.Json = False,
 ) -> None:
     """Recommend the next tracks."""
-    from streamer.cli.targets.interface import Replica
+    from streamer.cli.targets.interface import QueryableTarget
     from topics.validation import check_request
 
     if json and (layout or output):
@@ -73,10 +73,10 @@ def recommend(
     }
     check_request(fields | {"user": user}, time.time())  # before a large store is loaded
     with open_target("read", config, data, url, token, broker) as target:
-        replica = target if isinstance(target, Replica) else None
-        fields["recent"] = [track_named(text, replica) for text in seed] if seed else None
-        fields["exclude"] = _excluded(exclude or [], replica)
-        fields["user"] = listener_meant(user, replica)
+        queryable = target if isinstance(target, QueryableTarget) else None
+        fields["recent"] = [track_named(text, queryable) for text in seed] if seed else None
+        fields["exclude"] = _excluded(exclude or [], queryable)
+        fields["user"] = listener_meant(user, queryable)
         reply = target.recommend(check_request(fields, time.time()))
     if json:
         print_json(reply)
@@ -94,11 +94,11 @@ def _weights(given: list[str] | None) -> dict[str, float] | None:
         raise SegueError("--weights takes numbers, as in knn=0.7,repetition=0.3") from None
 
 
-def _excluded(texts: list[str], replica: "Replica | None") -> list[dict[str, str]] | None:
+def _excluded(texts: list[str], queryable: "QueryableTarget | None") -> list[dict[str, str]] | None:
     names = []
     for text in texts:
         try:
-            names.append(track_named(text, replica))
+            names.append(track_named(text, queryable))
         except UnknownName as problem:
             say(f"Nothing to exclude: {problem}")
     return names or None

@@ -4,7 +4,7 @@ from typer import Option
 
 from streamer.cli import options
 from streamer.cli.output import plain, print_json
-from streamer.cli.targets import open_replica
+from streamer.cli.targets import open_queryable
 
 
 def stats(
@@ -16,8 +16,8 @@ def stats(
     json: options.Json = False,
 ) -> None:
     """Count what is stored, and print a digest of it."""
-    with open_replica("read", config, data, url, token) as replica:
-        counts = replica.stats(digest)
+    with open_queryable("read", config, data, url, token) as queryable:
+        counts = queryable.stats(digest)
     if json:
         print_json(counts)
         return

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from topics.errors import SegueError
 
 if TYPE_CHECKING:
-    from streamer.cli.targets.interface import Replica, Target
+    from streamer.cli.targets.interface import QueryableTarget, Target
 
 # Only "create" makes a store where there is none.
 Access = Literal["read", "write", "create"]
@@ -30,12 +30,12 @@ def open_target(
         from streamer.cli.targets.broker import Broker
 
         return closing(Broker(settings.broker, settings.kafka))
-    return open_replica(access, config, data, url, token)  # type: ignore[return-value]
+    return open_queryable(access, config, data, url, token)  # type: ignore[return-value]
 
 
-def open_replica(
+def open_queryable(
     access: Access, config: Path | None, data: Path | None, url: str | None, token: str | None
-) -> "closing[Replica]":
+) -> "closing[QueryableTarget]":
     """A target that holds the state. A folder that is being served is reached by its worker."""
     from streamer.cli.targets.worker import Worker
     from streamer.settings import load_settings

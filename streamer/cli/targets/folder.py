@@ -10,7 +10,7 @@ from state.facts.batch import Batch
 from state.steps import finish
 from state.store.folder import require_store
 from streamer.cli.targets import Access
-from streamer.cli.targets.interface import Replica
+from streamer.cli.targets.interface import QueryableTarget
 from streamer.durable import DurableEngine
 from streamer.recommender import exported
 from streamer.settings import Settings
@@ -18,7 +18,7 @@ from topics.requests import Recommendation, Reply, Request
 from topics.stats import Applied, Stats
 
 
-class Folder(Replica):
+class Folder(QueryableTarget):
     batch_size = None
 
     def __init__(self, settings: Settings, access: Access) -> None:

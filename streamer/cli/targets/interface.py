@@ -24,7 +24,7 @@ class Target(ABC):
     def close(self) -> None: ...
 
 
-class Replica(Target):
+class QueryableTarget(Target):
     """A target that can also be asked about its state."""
 
     @abstractmethod

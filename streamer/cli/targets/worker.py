@@ -16,7 +16,7 @@ from msgspec import Struct
 from state.facts.batch import Batch, Plays, pack
 from state.store.folder import is_being_written
 from streamer.cli.output import say
-from streamer.cli.targets.interface import Replica
+from streamer.cli.targets.interface import QueryableTarget
 from topics.client_errors import Unavailable, error_of
 from topics.errors import SegueError
 from topics.messages import Playlist
@@ -59,7 +59,7 @@ class _Forbidden(SegueError):
     pass
 
 
-class Worker(Replica):
+class Worker(QueryableTarget):
     """It follows no redirect and uses no proxy, so the token goes to this address alone."""
 
     def __init__(self, url: str, token: str | None) -> None:

@@ -8,7 +8,7 @@ from topics import limits
 from topics.errors import SegueError
 
 if TYPE_CHECKING:
-    from streamer.cli.targets.interface import Replica
+    from streamer.cli.targets.interface import QueryableTarget
     from topics.requests import Recommendation
 
 _DASH = re.compile(r" [-–—] ")
@@ -29,7 +29,7 @@ def label_of(track: "Recommendation") -> str:
     )
 
 
-def track_named(text: str, replica: "Replica | None") -> dict[str, str]:
+def track_named(text: str, queryable: "QueryableTarget | None") -> dict[str, str]:
     """A request's name for "Artist - Title", "Artist" or "id:ID".
 
     Names can hold dashes too, so each way to split one is looked up, where that is possible.
@@ -44,18 +44,18 @@ def track_named(text: str, replica: "Replica | None") -> dict[str, str]:
     dashes = list(_DASH.finditer(text := text.strip()))[:_MOST_DASHES]
     readings = [{"artist": text[: dash.start()], "title": text[dash.end() :]} for dash in dashes]
     for name in [*readings, {"artist": text}]:
-        if replica is None or replica.knows(name["artist"], name.get("title")):
+        if queryable is None or queryable.knows(name["artist"], name.get("title")):
             return name
-    near = replica.search(_DASH.sub(" ", text), _SUGGESTIONS) if replica else []
+    near = queryable.search(_DASH.sub(" ", text), _SUGGESTIONS) if queryable else []
     labels = ", ".join(f'"{label}"' for label in dict.fromkeys(map(label_of, near)))
     raise UnknownName(
         f'no track or artist is named "{text}"' + f". Near matches: {labels}" * bool(near)
     )
 
 
-def listener_meant(user: str | None, replica: "Replica | None") -> str | None:
+def listener_meant(user: str | None, queryable: "QueryableTarget | None") -> str | None:
     """The named user, or else a store's only listener. It says when a list is not personal."""
-    known = replica.listeners(user or "", _SUGGESTIONS) if replica else None
+    known = queryable.listeners(user or "", _SUGGESTIONS) if queryable else None
     if known is None:
         return user
     if user is None and len(known) == 1:
