@@ -31,7 +31,7 @@ class UserRecord(Record):
     plays: i4
     tracks: i4
     artists: i4
-    names_added: i4  # what their token has added to the catalogue, ever: see `State._charge`
+    names_added: i4  # what their token has added to the catalogue, ever: see `Changes._charge`
     anonymous: bool
 
 

@@ -116,10 +116,8 @@ class Catalogue:
         """Bring the metadata up to date with the messages, and with these mentions' reports."""
         if len(changed) or len(self.spellings.mentions) > self._settled_mentions:
             new = np.arange(self._settled_mentions, len(self.spellings.mentions))
-            mentions, self._settled_mentions = (
-                np.union1d(changed, new),
-                len(self.spellings.mentions),
-            )
+            mentions = np.union1d(changed, new)
+            self._settled_mentions += len(new)
             for start in range(0, len(mentions), step):
                 self._outdated.update(self.spellings.review(mentions[start : start + step]))
                 yield
@@ -220,10 +218,9 @@ class Catalogue:
     def _release(self, tracks: Iterable[int]) -> None:
         """Erase the names that no fact holds any more."""
         tables = self._tables
-        names = {it: cast(Details, self.details[it])[0] for it in filter(self._is_bare, tracks)}
-        if gone := {
-            track: name for track, name in names.items() if name not in self.declarations.tracks
-        }:
+        bare = ((it, cast(Details, self.details[it])[0]) for it in filter(self._is_bare, tracks))
+        gone = {track: name for track, name in bare if name not in self.declarations.tracks}
+        if gone:
             for track, track_id in gone.items():
                 del self.track_ids[track_id]
                 self.details[track] = None

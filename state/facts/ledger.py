@@ -5,6 +5,7 @@ a hash, never a name. The dicts' values never change in place, since a snapshot 
 """
 
 from bisect import bisect
+from functools import cached_property
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -29,6 +30,7 @@ Value = TypeVar("Value")
 # The last word of each partition that spoke in the newest millisecond, with its stamp.
 Rivals = tuple[tuple[int, Value], ...]
 _MOST_PLAYING = 8
+_LAST_STAMP = 2**63 - 1
 _stamp_of = itemgetter(0)
 
 
@@ -101,13 +103,13 @@ class Ledger:
         """A stamp for each message."""
         # A playlist is found by its stamp. Among partitions, a turn too many would be a later time.
         distinct = (Forget, Playlist) if arrival.in_order else Forget
-        own_turn = np.array([isinstance(part, distinct) for part in batch], bool)
-        own_turn = own_turn.repeat(list(map(size_of, batch)))
+        turns = b"".join(bytes([isinstance(part, distinct)]) * size_of(part) for part in batch)
+        own_turn = np.frombuffer(turns, bool)
         last = self.clocks.get(arrival.partition, 0)
         stamps = stamp_all(np.array(arrival.times, np.int64), arrival.partition, last, own_turn)
         if len(stamps):
-            self.clocks[arrival.partition] = int(stamps[-1])
-        return np.asarray(stamps)
+            self.clocks[arrival.partition] = stamps.item(-1)
+        return stamps
 
     def tombstone_of(self, user: str) -> Tombstone | None:
         return self.tombstones.get(_key("forgotten", user)) if self.tombstones else None
@@ -115,6 +117,14 @@ class Ledger:
     def erases(self, user: str, stamps: Any) -> Any:
         """Whether a `forget` covers a user's fact of this stamp, or each of an array."""
         return _covers((self.tombstone_of(user) or _NO_TOMBSTONE).stamp, stamps)
+
+    def may_erase(self, stamps: np.ndarray) -> bool:
+        """False for nearly all batches, which spares looking up their users."""
+        return bool(self.tombstones) and stamps.min(initial=_LAST_STAMP) <= self._last_erased
+
+    @cached_property
+    def _last_erased(self) -> int:
+        return end_of_millisecond(max((it.stamp for it in self.tombstones.values()), default=0))
 
     def erased(self, plays: Plays, stamps: np.ndarray) -> np.ndarray:
         """For each play, whether a `forget` covers it."""
@@ -126,6 +136,7 @@ class Ledger:
         latest = end_of_millisecond(stamp) if ties(old.stamp, stamp) else max(old.stamp, stamp)
         time = time if time > 0 else stamp >> TIME_SHIFT
         self.tombstones[_key("forgotten", user)] = Tombstone(latest, max(old.time, time))
+        self._last_erased = max(self._last_erased, end_of_millisecond(latest))
         self.entries.pop(_key("entries", user), None)
 
     def entries_of(self, user: str) -> int:

@@ -65,6 +65,8 @@ class People:
 
     def release_sources(self, sources: Array[int]) -> None:
         """Erase these, and new ones, if no report has them: a device may name its owner."""
+        if not len(sources) and self._settled_sources == len(self.sources):
+            return
         for source in {*sources.tolist(), *range(self._settled_sources, len(self.sources))}:
             if not self._tables.source_uses[source]:
                 del self.source_ids[str(self.sources[source])]

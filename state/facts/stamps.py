@@ -6,9 +6,10 @@ fall within a partition, whatever its broker's clock does.
 
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
 
-from state.kernel import Array, empty, i8, kernel
+from state.kernel import Array, kernel
 
 PARTITION_SHIFT = 11
 TIME_SHIFT = 21
@@ -32,9 +33,9 @@ OLDEST = Arrival([0])
 
 
 @kernel
-def stamp_all(times: Array[int], partition: int, last: int, own_turn: Array[bool]) -> Array[int]:
+def stamp_all(times: Array[int], partition: int, last: int, own_turn: Array[bool]) -> np.ndarray:
     """The stamps that follow `last`. Late in a crowded millisecond, only `own_turn` ones differ."""
-    stamps = empty(len(own_turn), i8)
+    stamps = np.empty(len(own_turn), np.int64)
     for at in range(len(stamps)):
         if own_turn[at] or last % _TURNS < _TURNS // 2:
             last += 1 if last % _TURNS < _TURNS - 1 else _WITHIN_MS + 2 - _TURNS
