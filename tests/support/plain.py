@@ -102,7 +102,10 @@ class Plain:
                 known.update({field: message[field] for field in ending})
             case "playlist":
                 entries = [it | {"played_at": 0} for it in message["tracks"]]
-                self.playlists[message["id"]] = Session(user, 0, entries)
+                old = self.playlists.get(message["id"])
+                if not old or (old.owner, old.plays) != (user, entries):
+                    self.playlists.pop(message["id"], None)  # a changed one is the newest
+                    self.playlists[message["id"]] = Session(user, 0, entries)
             case "track":
                 self.declared[message["track_id"]] = message
             case "tags":

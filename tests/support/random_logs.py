@@ -98,6 +98,33 @@ def messy_log(random, plays=120, forgets=True):
     return log
 
 
+def album_run(random, length):
+    """Some of 600 tracks, often in album order. "c0" is a hit, and some lack an artist."""
+    number, tracks = 0, []
+    for _ in range(length):
+        jump = random.choice([0, random.randrange(12), random.randrange(600)])
+        number = (number + 1) % 600 if tracks and random.random() < 0.55 else jump
+        artist = None if number % 23 == 9 else f"Band {int((number / 3) ** 0.6)}"
+        tracks.append({"track_id": f"c{number}", "artist": artist})
+    return tracks
+
+
+def crowded_log(random):
+    """Large enough for the hybrid's bounds: a crowd, a regular "ana", and ownerless playlists."""
+    owners = ["ana"] * 45 + [f"fan {n}" for n in range(90) for _ in range(random.randint(2, 7))]
+    log, time = [], START
+    for user in random.sample(owners, len(owners)):
+        time += random.choice([2000, 20_000, 86_400])
+        length = 70 if random.random() < 0.04 else random.randint(2, 20 if user == "ana" else 9)
+        skip_chance = random.choice([0, 0, 0, 0.1, 0.1, 0.8])
+        for track in album_run(random, length):
+            time += random.randint(100, 400)
+            how = {"skipped": random.random() < skip_chance, "autoplay": random.random() < 0.15}
+            log.append({"user": user, "played_at": time, **track, **how})
+    lists = [album_run(random, random.randint(2, 9)) for _ in range(200)]
+    return log + [{"type": "playlist", "id": at, "tracks": it} for at, it in enumerate(lists)]
+
+
 def cut(random, log, mean):
     """The log as batches of random sizes."""
     start = 0
