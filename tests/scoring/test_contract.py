@@ -1,6 +1,7 @@
 """What every model promises."""
 
 import math
+import re
 from random import Random
 
 import pytest
@@ -69,9 +70,10 @@ def test_a_track_just_skipped_is_left_out(model):
 
 def test_excluded_tracks_and_artists_are_left_out_of_a_full_list(engine, model):
     best = ids(engine, model=model, **ANA)[:5]
-    tracks = ask(engine, model=model, exclude=[*best, {"artist": "ARTIST 1"}], **ANA)
+    artist = next(filter(None, (it.artist for it in ask(engine, model=model, exclude=best, **ANA))))
+    tracks = ask(engine, model=model, exclude=[*best, {"artist": artist.swapcase()}], **ANA)
     assert len(tracks) == 20
-    assert not [it for it in tracks if it.track_id in best or it.artist == "Artist 1"]
+    assert not [it for it in tracks if it.track_id in best or it.artist == artist]
 
 
 def test_regions_and_availability_are_honoured_in_a_full_list(model):
@@ -115,8 +117,8 @@ def test_explaining_adds_reasons_that_name_nobody_and_changes_nothing(engine, mo
     ]
     assert all(it.reasons is None for it in plain)
     assert all(1 <= len(it.reasons) <= 4 for it in explained)
-    words = {word for it in explained for reason in it.reasons for word in reason.split()}
-    assert not words & {"ben", "cleo", "dev", "eve"}
+    words = re.findall(r"\w+", str([it.reasons for it in explained]).lower())
+    assert not set(words) & {"ben", "cleo", "dev", "eve"}
 
 
 def test_a_request_changes_no_later_answer_and_no_state(engine, model):
@@ -133,10 +135,9 @@ def test_a_request_changes_no_later_answer_and_no_state(engine, model):
         assert list(blocks) == stored
 
 
-@pytest.mark.parametrize("model", MODELS)
 def test_a_listener_whose_only_playlist_is_deleted_is_answered_as_a_stranger(model):
     playlist = {"type": "playlist", "id": 1, "user": "ben", "tracks": ["a1"]}
     engine = engine_of([*session("ana", START, "a1 a2 b1"), playlist, playlist | {"tracks": []}])
-    assert ask(engine, user="ben", recent=["a1"], model=model) == ask(
-        engine, recent=["a1"], model=model
-    )
+    strangers = ask(engine, recent=["a1"], model=model)
+    assert {it.track_id for it in strangers} == {"a2", "b1"}
+    assert ask(engine, user="ben", recent=["a1"], model=model) == strangers

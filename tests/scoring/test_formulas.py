@@ -51,14 +51,15 @@ def requests_about(random, log):
         {"user": user, "at": at + 60, "recent": seeds},
         {"user": random.choice(USERS), "at": at + 5000, "recent": seeds[::-1]},
         {"at": at, "recent": seeds[:2]},
+        {"at": at, "recent": [*seeds[:2], "t0"]},  # the others may all end on an unknown track
         {"user": "stranger", "at": at},
     ]
     return requests + [{"user": user, "at": at + later} for later in (60, 5000) if last]
 
 
 def check(random, log, settings, models):
-    """Returns how many scores were compared."""
-    engine, plain, compared = engine_of(log, settings), Plain(log), 0
+    """Returns the models that had a score other than 0 to compare."""
+    engine, plain, compared = engine_of(log, settings), Plain(log), set()
     for request in requests_about(random, log):
         formulas = Formulas(plain, settings, **request)
         for model in models:
@@ -67,7 +68,7 @@ def check(random, log, settings, models):
             expected = {it: expected[it] for it in expected if it not in formulas.h[-1:]}
             got = dict.fromkeys(expected, 0) | got
             assert got == pytest.approx(expected, rel=1e-5, abs=1e-5), (model, request)
-            compared += sum(map(bool, expected.values()))
+            compared |= {model} if any(expected.values()) else set()
     return compared
 
 
@@ -76,14 +77,14 @@ def check(random, log, settings, models):
 def test_every_model_without_bounds(seed, plays, playlists):
     random = Random(seed)
     settings = some_settings(random, knn={"neighbours": 300 if playlists else 5}).unbounded()
-    assert check(random, tidy_log(random, plays, playlists), settings, PUBLISHED)
+    assert check(random, tidy_log(random, plays, playlists), settings, PUBLISHED) == set(PUBLISHED)
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_every_model_inside_tight_bounds(seed):
     random = Random(seed)
     settings = some_settings(random, bounds=TIGHT, tables={"pair_window": 2}, knn={"neighbours": 4})
-    assert check(random, tidy_log(random), settings, PUBLISHED)
+    assert check(random, tidy_log(random), settings, PUBLISHED) == set(PUBLISHED)
 
 
 @pytest.mark.parametrize("strategy", ["R1", "R2", "R3", "R4"])
@@ -95,7 +96,8 @@ def test_each_kind_of_repetition(strategy, only_in_mode, decay):
     weights = dict.fromkeys(SIGNALS, 0) | {"repetition": 1}
     settings = settings_of(paper={"weights": weights, "repetition": repetition}).unbounded()
     randoms = map(Random, range(3))
-    assert sum(check(it, tidy_log(it, 80), settings, ["paper"]) for it in randoms)
+    compared = [check(it, tidy_log(it, 80), settings, ["paper"]) for it in randoms]
+    assert {"paper"} in compared
 
 
 @pytest.mark.parametrize(
@@ -108,7 +110,7 @@ def test_a_bound_on_candidates_leaves_the_other_scores_as_they_are(model, bound,
     everything = scores(engine, **request)
     engine.settings = replace(engine.settings, bounds=Bounds(**{bound: 2}))
     some = scores(engine, **request)
-    assert 0 < len(some) <= kept
+    assert 0 < len(some) <= kept < len(everything)
     assert some.items() <= everything.items()
 
 

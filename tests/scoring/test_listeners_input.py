@@ -58,9 +58,8 @@ def test_a_known_track_is_offered_as_before(known, declared_only, meddling):
 
 def test_a_track_with_an_id_gains_no_name_from_a_listener():
     known = {"user": "ana", "played_at": START, "track_id": "t1"}
-    assert as_offered_to_cleo([known, BENS | TIDE | {"track_id": "t1"}]) == as_offered_to_cleo(
-        [known]
-    )
+    named_by_ben = BENS | TIDE | {"track_id": "t1"}
+    assert as_offered_to_cleo([known, named_by_ben]) == [("t1", None, None, None, None, None)]
 
 
 def test_a_play_by_the_id_of_a_reply_leaves_a_scrobbled_track_its_name():
@@ -71,6 +70,7 @@ def test_a_play_by_the_id_of_a_reply_leaves_a_scrobbled_track_its_name():
 
 def test_a_play_by_name_does_not_get_round_a_takedown():
     takedown = {"type": "track", "track_id": "t1", **TIDE, "available": False}
+    assert as_offered_to_cleo([BENS | TIDE, takedown | {"available": True}])
     assert as_offered_to_cleo([BENS | TIDE, takedown]) == []
 
 

@@ -13,14 +13,18 @@ BY_NAME = {"type": "track", "artist": "a", "title": "Tide"}
 
 
 def regions_with_the_track(*declarations):
+    """Every model must give the same ones, in every mode."""
     engine = engine_of([*PLAYS, *declarations])
-    return {
-        region
-        for region in (None, "GB", "IE")
+    [regions] = {
+        frozenset(
+            region
+            for region in (None, "GB", "IE")
+            if "a2" in ids(engine, recent=["x"], model=model, mode=mode, region=region)
+        )
         for model in MODELS
         for mode in ("next", "radio", "discover")
-        if "a2" in ids(engine, recent=["x"], model=model, mode=mode, region=region)
     }
+    return regions
 
 
 @pytest.mark.parametrize(
@@ -41,6 +45,7 @@ def test_rights_last_until_they_are_stated_again(messages, regions):
 
 
 def test_a_takedown_by_name_reaches_a_track_that_states_no_rights():
+    assert regions_with_the_track(BY_NAME, TRACK) == {None, "GB", "IE"}
     assert regions_with_the_track(BY_NAME | {"available": False}, TRACK) == set()
 
 

@@ -63,6 +63,7 @@ def test_an_id_is_the_same_as_a_number_or_text_and_outranks_the_name():
     name = {"artist": "Low", "title": "Words"}
     engine = engine_with({"track_id": 7}, {"track_id": "7", **name}, {"track_id": 8, **name})
     assert sorted(it.track_id for it in engine.find("LOW", "words")) == ["7", "8"]
+    assert len(ask(engine)) == 2
     assert ask(engine, exclude=[name]) == []
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from scoring.engine import Engine
-from tests.support.engines import NOW, START, engine_of, feed, ids, scores, session
+from tests.support.engines import NOW, START, engine_of, feed, scores, session
 from topics.errors import InvalidMessage
 
 
@@ -15,6 +15,11 @@ def followers(engine, track):
     return scores(engine, model="sequential-rules", recent=[track])
 
 
+def anas_followers(engine, seconds):
+    """Scores, because padding could put the right track first by chance."""
+    return scores(engine, model="sequential-rules", user="ana", at=START + seconds)
+
+
 @pytest.mark.parametrize(
     ("played_at", "words"),
     [(START * 1000, "milliseconds"), (NOW + 601, "future"), ("2020-01-01T10:00:00", "zone")],
@@ -24,15 +29,18 @@ def test_a_wrong_time_is_refused_by_name(played_at, words):
         engine_of([play("a", played_at=played_at)])
 
 
-@pytest.mark.parametrize("times", [range(1, 3001), [START] * 5])
-@pytest.mark.parametrize("size", [1, 3000])
+@pytest.mark.parametrize(
+    ("times", "size"),
+    [(range(1, 51), 1), (range(1, 3001), 3000), ([START] * 5, 1), ([START] * 5, 5)],
+)
 def test_bulk_stamps_are_plays_in_no_session(times, size):
     engine, untimed = Engine(), 0
-    log = [play(f"t{at}", played_at=time) for at, time in enumerate(times)][: 50 * size]
+    log = [play(f"t{at}", played_at=time) for at, time in enumerate(times)]
     for start in range(0, len(log), size):
         untimed += feed(engine, log[start : start + size]).untimed
     assert (engine.stats().plays, engine.stats().sessions) == (len(log), 0)
-    assert untimed == len(log) if size > 1 else untimed > 0
+    # Sent one by one, the first four are not yet known to be of a bulk.
+    assert untimed == len(log) - (4 if size == 1 else 0)
     assert followers(engine, "t1") == {}
 
 
@@ -95,7 +103,7 @@ def test_a_skip_is_never_matched_with_a_listen():
 def test_a_skip_is_no_seed():
     log = [*session("ben", START, "a1 b1"), *session("cleo", START, "c1 d1")]
     engine = engine_of([*log, play("a1"), play("c1", 200, skipped=True)])
-    assert scores(engine, model="sequential-rules", user="ana", at=START + 210) == {"b1": 1}
+    assert anas_followers(engine, 210) == {"b1": 1}
 
 
 @pytest.mark.parametrize(
@@ -123,20 +131,20 @@ def test_an_old_history_after_live_plays_leaves_the_open_session_open():
     engine = engine_of(live)
     feed(engine, old)
     assert engine.digest() == engine_of(old + live).digest()
-    assert ids(engine, model="sequential-rules", user="ana", at=START + 60) == ["b1", "c1"]
+    assert anas_followers(engine, 60) == {"b1": 1, "c1": 1 / 4}
 
 
 def test_an_answer_has_seen_the_play_before_it():
     engine = engine_of(session("ben", START, "a1 b1 c1 d1"))
     for at, (track, following) in enumerate([("a1", "b1"), ("c1", "d1")]):
         feed(engine, [play(track, 200 * at)])
-        assert ids(engine, model="sequential-rules", user="ana", at=START + 300)[0] == following
+        assert anas_followers(engine, 300)[following] == 1
 
 
 def test_playing_now_is_context_and_not_a_play():
     playing = {"type": "playing_now", "user": "ana", "track_id": "b1", "played_at": START}
     engine = engine_of([*session("ben", START, "a1 b1 c1"), playing])
-    assert ids(engine, model="sequential-rules", user="ana", at=START + 60)[0] == "c1"
+    assert anas_followers(engine, 60) == {"c1": 1}
     assert engine.stats().plays == 3
 
 
