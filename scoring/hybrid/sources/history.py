@@ -26,7 +26,7 @@ LISTENS_OF_SEED = 4
 LISTENS_OF_LAST_ARTIST = 160
 LISTENS_OF_ARTIST = 40
 MOST_MATCHES = 2000
-RECENT_PLAYS = 200
+RECENT_PLAYS = 200  # reports: skips and duplicates use them up too
 LATEST_PLAYS = 30
 BEFORE = 4
 AFTER = 8
@@ -34,7 +34,10 @@ HALF_WEIGHT_DAYS = 60
 
 
 class _TrackVotes(Record):
-    """Around the listener's earlier listens of the last seeds."""
+    """Around the listener's earlier listens of the last seeds.
+
+    Only a silence ends what is around one, so their playlists run on into each other.
+    """
 
     own_next: f4  # played right after the last track
     own_next_in_order: f4  # the same, where the tracks before it also match
@@ -46,7 +49,7 @@ class _TrackVotes(Record):
 
 
 class _ArtistVotes(Record):
-    artist_own_follows: f4  # they played it right after the last track's artist
+    artist_own_follows: f4  # their very next report after the last track's artist, if a listen
     artist_own_lately: f4
 
 
@@ -126,7 +129,7 @@ def _search(
             tracks[back] = seed.track
             if seed.track >= 0 or seed.artist != NONE:
                 wanted[back] = artist_key(seed.track, seed.artist)
-    # Ages count from the last play, so that a long absence leaves a listener's taste as it was.
+    # Ages count from the last report, so that a long absence leaves a listener's taste as it was.
     now = int64(timeline[len(keys) - 1].time)
     places = last_places_of(keys, wanted, SEARCHED_PLAYS, MOST_MATCHES)
     for at, place in enumerate(places):

@@ -55,14 +55,17 @@ SESSIONS_PER_OWNER = 4
 
 
 class _TrackVotes(Record):
-    """From others' sessions. The anchor is the newest seed that a session holds."""
+    """From others' sessions. The anchor is the newest seed whose look-up found a session.
+
+    A track that a session repeats is at its first place there, except as `next` or `aligned`.
+    """
 
     next: f4  # played right after the last track
     next_in_order: f4  # the same, where the tracks before it also match
     aligned: f4  # as far after an earlier seed as the next track will be
     after: f4  # co-occurrence, after the anchor
-    before: f4
-    knn: f4  # in a similar session
+    before: f4  # the anchor itself counts as 64 places before
+    knn: f4  # near the anchor, in a similar session
     own_knn: f4  # in one of the listener's own
 
 
@@ -71,7 +74,7 @@ class _ArtistVotes(Record):
 
 
 class _Context(Record):
-    neighbours: f4
+    neighbours: f4  # all that were found, not only those that are read
     best_similarity: f4
     total_next: f4
     total_next_in_order: f4
@@ -156,7 +159,7 @@ def _read_neighbour(
         votes.knn += vote * float32(weight)
         if place > anchor:
             votes.after += vote * trust * CLOSENESS[place - anchor - 1]
-        else:
+        else:  # at the anchor the index is -1, which is the least closeness
             votes.before += vote * trust * CLOSENESS[anchor - place - 1]
     for listen in listens[anchor + 1 :]:
         if listen.artist != listens[anchor].artist:

@@ -20,7 +20,7 @@ _SEEDS_PREFETCHED = 10
 
 
 class _TrackVotes(Record):
-    session_next: f4  # it followed the last tracks earlier in this session
+    session_next: f4  # earlier in this session, it came n places after the n-th last track
 
 
 class _ArtistVotes(Record):

@@ -12,13 +12,15 @@ SEEDS_CHECKED = 12
 
 
 class _Facts(Record):
-    artist_plays: f4
-    plays: f4  # before this session
-    play_recency: f4
+    artist_plays: f4  # in sessions, a stored current one included
+    plays: f4  # less 1 for each stored seed that is this track, though an autoplay added a quarter
+    play_recency: f4  # as of their last report, a stored current session included
     share_of_artist_plays: f4
 
 
 class _Context(Record):
+    """Here an autoplay counts in full."""
+
     seeds_heard: f4
     last_plays: f4
     last_artist_plays: f4
