@@ -104,10 +104,9 @@ class Engine:
         else:
             found, reasons = self._fill_list(model, request, wanted)
         details: list[Any] = self.state.catalogue.details
-        tracks = [
-            Recommendation(score, *details[track])
-            for track, score in zip(self._tracks[:found], self._scores[:found], strict=False)
-        ]
+        # By columns, the processor fetches many tracks' strings from memory at once.
+        columns = zip(*map(details.__getitem__, self._tracks[:found]), strict=False)
+        tracks = list(map(Recommendation, self._scores[:found], *columns))
         if self._totals["sent_by_token"] and request.user is not None:
             self._browser.add_own_uris(str(request.user), context.query.tracks[:found], tracks)
         if request.explain:

@@ -32,25 +32,25 @@ def _scale_to_shares(scales: Record, totals: Record) -> None:
 
 
 @routine
-def features_of(
-    tables: Tables, query: Query, evidence: DeclaredEvidence
-) -> tuple[Array[float], Array[float]]:
-    """Shortlist candidates. Returns the request's features, and theirs one after another."""
+def features_of(tables: Tables, query: Query, evidence: DeclaredEvidence) -> Array[float]:
+    """Shortlist candidates. Returns the request's features, then theirs one after another.
+
+    They share an array, since each that a kernel hands to Python costs a request 1%.
+    """
     make_shortlist(tables, query, evidence)
     slots = shortlisted(evidence)
-    context = zeros(CONTEXT_WIDTH, f4)
-    features = zeros((len(slots) + -len(slots) % ROWS_AT_ONCE) * WIDTH, f4)
+    features = zeros(CONTEXT_WIDTH + (len(slots) + -len(slots) % ROWS_AT_ONCE) * WIDTH, f4)
     if len(slots) == 0:
-        return context, features
+        return features
     for facts in evidence.facts[: len(slots)]:
         zero(facts)
     describe(tables, query, evidence)
-    write_logs(context, 0, evidence.context, 1.0)
+    write_logs(features, 0, evidence.context, 1.0)
     track_scales, artist_scales = evidence.track_weights, evidence.artist_weights
     _scale_to_shares(track_scales, evidence.track_totals)
     _scale_to_shares(artist_scales, evidence.artist_totals)
     for row, slot in enumerate(slots):
-        artist, start = evidence.candidates[slot].artist_slot, row * WIDTH
+        artist, start = evidence.candidates[slot].artist_slot, CONTEXT_WIDTH + row * WIDTH
         write_logs(features, start, evidence.track_votes[slot], track_scales)
         if artist:
             write_logs(
@@ -60,4 +60,4 @@ def features_of(
                 features, start + _ARTIST_VOTES, evidence.artist_votes[artist], artist_scales
             )
         write_logs(features, start + _FACTS, evidence.facts[row], 1.0)
-    return context, features
+    return features

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scoring.hybrid.evidence import TooManyCandidates
-from scoring.hybrid.features import WIDTH
+from scoring.hybrid.features import CONTEXT_WIDTH, WIDTH
 from scoring.hybrid.layout import SOURCES, DeclaredEvidence
 from scoring.hybrid.ranker import Network, rank
 from scoring.hybrid.reasons import reasons_for
@@ -19,19 +19,18 @@ class Hybrid(Model):
         super().__init__(context)
         self.network = Network(load_weights(context.settings.ranker))
         self.evidence = DeclaredEvidence()
-        self._context_features = self._features = zeros(0, f4)
+        self._features = zeros(0, f4)
         context.keep_up(self.evidence)
 
     def propose(self, request: Request) -> None:
         context = self.context
         try:
-            ranked = rank(context.tables, context.query, self.evidence, self.network)
+            self._features = rank(context.tables, context.query, self.evidence, self.network)
         except TooManyCandidates:
             source = list(SOURCES)[self.evidence.progress["source"]]
             raise TooManyCandidates(
                 f"the source {source} adds more candidates than its most_candidates"
             ) from None
-        self._context_features, self._features = ranked
 
     def shortlisted(self) -> np.ndarray:
         """The tracks that the last request ranked."""
@@ -40,10 +39,11 @@ class Hybrid(Model):
 
     def features(self) -> np.ndarray:
         """A row for each of them."""
-        return np.reshape(self._features, (-1, WIDTH))[: self.evidence.progress["shortlisted"]]
+        rows = np.reshape(self._features[CONTEXT_WIDTH:], (-1, WIDTH))
+        return rows[: self.evidence.progress["shortlisted"]]
 
     def context_features(self) -> np.ndarray:
-        return np.asarray(self._context_features)
+        return np.asarray(self._features[:CONTEXT_WIDTH])
 
     def reasons(self, tracks: list[int]) -> list[list[str]]:
         row_of = {track: row for row, track in enumerate(self.shortlisted().tolist())}

@@ -4,7 +4,7 @@ import math
 
 from scoring.heap import bracket
 from scoring.hybrid.evidence import Evidence, shortlisted
-from scoring.hybrid.features import WIDTH, features_of
+from scoring.hybrid.features import CONTEXT_WIDTH, WIDTH, features_of
 from scoring.hybrid.layout import DeclaredEvidence
 from scoring.hybrid.weights import FIRST_UNITS, Weights
 from scoring.request.answer import propose
@@ -76,11 +76,11 @@ def _discount_skips(
 @kernel
 def rank(
     tables: Tables, query: Query, evidence: DeclaredEvidence, network: Network
-) -> tuple[Array[float], Array[float]]:
+) -> Array[float]:
     """Propose the shortlist, each track with its chance of being next. Returns `features_of`."""
-    context, features = features_of(tables, query, evidence)
+    features = features_of(tables, query, evidence)
     slots = shortlisted(evidence)
-    logits = _logits(network, context, features)[: len(slots)]
+    logits = _logits(network, features[:CONTEXT_WIDTH], features[CONTEXT_WIDTH:])[: len(slots)]
     top, total, chances = float32(-math.inf), 0.0, empty(len(slots), f8)
     for logit in logits:
         top = max(top, logit)
@@ -93,4 +93,4 @@ def rank(
     for row, slot in enumerate(slots):
         if chances[row] >= low:
             propose(tables, query, evidence.candidates[slot].track, chances[row] / total)
-    return context, features
+    return features

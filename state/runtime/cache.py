@@ -7,6 +7,7 @@ goes by all that the kernel refers to, however that was imported and wherever it
 import hashlib
 import logging
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -36,7 +37,7 @@ def _described(value: Any, attributes: tuple[str, ...], seen: set[object]) -> It
     """Of a module, only the `attributes` count."""
     value = getattr(value, "py_func", None) or getattr(value, "_defn", None) or value
     if isinstance(value, FunctionType) and not value.__module__.startswith(("numba", "numpy")):
-        yield value.__code__.co_qualname
+        yield f"{value.__module__}.{value.__code__.co_qualname}"
         if value not in seen:
             seen.add(value)
             codes = list(_nested(value.__code__))
@@ -146,4 +147,5 @@ class KernelCache(caching.NullCache):
         return compiled
 
     def save_overload(self, signature: object, compiled: object) -> None:
-        self._files.save_overload(signature, compiled)
+        if self._function.__module__ in sys.modules:  # Loading a kernel imports its module.
+            self._files.save_overload(signature, compiled)
