@@ -37,7 +37,7 @@ _encode = msgspec.json.Encoder().encode
 _BRACE, _BRACKET = b"{["
 _MILLISECOND_TIMES = 10**11
 # A ValueError is a lone surrogate, or a number too long to be spelled.
-_UNREADABLE = (msgspec.DecodeError, ValueError)
+_UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
 
 def decode_message(data: bytes, now: float) -> Message:
@@ -56,7 +56,7 @@ def decode_fact(data: bytes, now: float) -> Message:
     """Check one message in JSON that is probably no play, whatever its size."""
     try:
         fact = _decode_fact(data)
-    except (*_UNREADABLE, RecursionError):
+    except _UNREADABLE:
         # The slow way names the cause.
         return check_message(_parse(data, InvalidMessage), now)
     return _checked_fact(fact, now)
@@ -106,7 +106,7 @@ def _parse(
 ) -> Any:
     try:
         return decode(data)
-    except (*_UNREADABLE, RecursionError) as problem:
+    except _UNREADABLE as problem:
         raise error(str(problem)[: limits.TEXT_LENGTH]) from None
 
 
