@@ -1,0 +1,1 @@
+"""Each listener's plays from before the horizon: on disk, and in a cache for requests."""

@@ -1,0 +1,20 @@
+"""Where a listener's past is kept. Keys are hashes, since stores copy keys into their own files."""
+
+from hashlib import blake2b
+
+KEY_BYTES = 16
+
+
+def listener_key(name: str) -> bytes:
+    return blake2b(name.encode(errors="surrogatepass"), digest_size=KEY_BYTES).digest()
+
+
+def shard_of(key: bytes, shards: int) -> int:
+    """A shard is a range of keys, so a store's order suits any number of shards."""
+    return int.from_bytes(key[:4]) * shards >> 32
+
+
+def keys_of(shard: int, shards: int) -> tuple[bytes, bytes]:
+    """A shard's keys are at least the first of these, and below the second."""
+    first, stop = (-(-it * 2**32 // shards) for it in (shard, shard + 1))
+    return first.to_bytes(4), stop.to_bytes(4) if stop < 2**32 else b"\xff" * 2 * KEY_BYTES
