@@ -43,7 +43,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     # HOST:PORT, or several with commas between. Without it the worker is embedded.
     broker: str | None = None
+    # Hold only the listeners of the shards that this worker is assigned.
+    sharded: bool = False
     data: Path = DEFAULT_FOLDER
+    # Memory for listeners' pasts.
+    cache_mb: Annotated[int, Meta(ge=0)] = 512
     host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
     # 0 takes any free port.
     port: Annotated[int, Meta(ge=0, le=65535)] = 8000
@@ -63,6 +67,12 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     quota: Quota = Quota()
     kafka: KafkaSettings = KafkaSettings()
     engine: EngineSettings = EngineSettings()
+
+    def __post_init__(self) -> None:
+        if self.sharded:
+            if not self.broker:
+                raise ValueError("sharded needs a broker: give --broker")
+            self.kafka.check_names((*self.kafka.topics, *self.kafka.compacted_topics))
 
 
 def load_settings(config: Path | None = None, **flags: object) -> Settings:

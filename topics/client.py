@@ -43,6 +43,7 @@ _CATALOGUE_KEY = "catalogue"
 
 class _AnyReply(Struct, gc=False):
     tracks: list[Recommendation] = []
+    partial: bool = False
     error: Problem | None = None
 
 
@@ -206,10 +207,10 @@ class Client:
         if len(self._inbox) >= _MOST_WAITING:
             raise Overloaded(f"{_MOST_WAITING:,} requests are waiting already: try again shortly")
         with kafka_errors_explained(self._cluster.broker):
-            tracks = await self._ask(record, number // _REQUESTS_PER_TURN, timeout or self.timeout)
-        return Reply(request.id, tracks)
+            reply = await self._ask(record, number // _REQUESTS_PER_TURN, timeout or self.timeout)
+        return Reply(request.id, reply.tracks, reply.partial)
 
-    async def _ask(self, record: tuple[bytes, bytes], turn: int, seconds: float) -> list:
+    async def _ask(self, record: tuple[bytes, bytes], turn: int, seconds: float) -> _AnyReply:
         """Each retry goes to the next partition, which another worker holds if there are two."""
         topic, pause = self.settings.requests_topic, _FIRST_RETRY_SECONDS
         failure: Exception | None = None
@@ -222,7 +223,7 @@ class Client:
                     if (data := await self._inbox.receive(record[0], pause)) is not None:
                         reply = _reply_in(data)
                         if reply.error is None:
-                            return reply.tracks
+                            return reply
                         failure = error_of(reply.error)
                         if not isinstance(failure, Overloaded | Unavailable):
                             raise failure

@@ -29,6 +29,13 @@ PLAYS_CONFIG = {
     # Otherwise a loss of power takes acknowledged plays, and their offsets are used again.
     "flush.messages": "1",
 }
+COMPACTED_CONFIG = {
+    "cleanup.policy": "compact",
+    # Kafka cleans only closed segments. With this, a forgotten listener's records go within a day.
+    "max.compaction.lag.ms": str(24 * _HOUR_MS),
+    "message.timestamp.type": "LogAppendTime",
+    "flush.messages": "1",
+}
 
 
 class Topic(NamedTuple):
@@ -166,6 +173,8 @@ class Cluster:
         settings = self.settings
         if name == settings.plays_topic:
             topic = NewTopic(name, settings.plays_partitions, 1, topic_configs=PLAYS_CONFIG)
+        elif name in settings.compacted_topics and name not in settings.topics:
+            topic = NewTopic(name, settings.shard_topics[name], 1, topic_configs=COMPACTED_CONFIG)
         else:
             keep = _HOUR_MS * (7 * 24 if name == settings.rejected_topic else 1)
             config = {"retention.ms": str(keep), "segment.ms": str(keep)}

@@ -96,9 +96,11 @@ class Problem(Struct):
     message: str
 
 
-class Reply(Struct, gc=False):
+class Reply(Struct, omit_defaults=True, gc=False):
     id: str | int | None
     tracks: list[Recommendation]
+    # The listener's long-term history was not at hand.
+    partial: bool = False
 
 
 class ErrorReply(Struct):

@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 _TOPIC_PATTERN = r"^[A-Za-z0-9._-]{1,249}\Z"
 TopicName = Annotated[str, Meta(pattern=_TOPIC_PATTERN)]
@@ -21,6 +21,9 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     rejected_topic: TopicName = "segue.rejected"
     # The consumer group that shares the requests out.
     group: Annotated[str, Meta(min_length=1)] = "segue"
+    # A sharded deployment's. Unless given, they start with the group's name, which no other has.
+    listeners_topic: TopicName = ""
+    window_topic: TopicName = ""
 
     create_topics: bool = True
     # Copies of each topic that is created. The default is the cluster's own.
@@ -28,6 +31,8 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     plays_partitions: Partitions = 1
     # At most this many workers answer requests over Kafka.
     request_partitions: Partitions = 6
+    # Fixed when a sharded deployment's topics are created.
+    shards: Partitions = 24
 
     # Giving a certificate or a user name turns TLS on, unless this is false.
     tls: bool | None = None
@@ -39,13 +44,20 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     sasl_password: str | None = None
 
     def __post_init__(self) -> None:
+        prefix = re.sub(r"[^A-Za-z0-9._-]", lambda odd: f"_{ord(odd[0]):x}", self.group)[-230:]
+        for kind in ("listeners", "window"):
+            if not getattr(self, f"{kind}_topic"):
+                force_setattr(self, f"{kind}_topic", f"{prefix}.{kind}")
         if (self.sasl_username is None) != (self.sasl_password is None):
             raise ValueError("sasl_username and sasl_password must be given together")
         if self.tls_key_file and not self.tls_cert_file:
             raise ValueError("tls_key_file needs tls_cert_file")
-        if len(set(self.topics)) < len(self.topics):
-            raise ValueError("the four topics need four different names")
-        if sum(map(self.is_reply_topic, self.topics)) > 1:
+        self.check_names(self.topics)
+
+    def check_names(self, topics: tuple[str, ...]) -> None:
+        if len(set(topics)) < len(topics):
+            raise ValueError("the topics need different names")
+        if sum(map(self.is_reply_topic, topics)) > 1:
             raise ValueError("only reply topics may start with the name of replies_topic")
 
     def __repr__(self) -> str:
@@ -55,6 +67,15 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     @property
     def topics(self) -> tuple[str, str, str, str]:
         return self.plays_topic, self.requests_topic, self.replies_topic, self.rejected_topic
+
+    @property
+    def shard_topics(self) -> dict[str, int]:
+        """The topics that a sharded deployment has besides, each with its number of partitions."""
+        return {self.listeners_topic: self.shards, self.window_topic: 1}
+
+    @property
+    def compacted_topics(self) -> tuple[str, str]:
+        return self.listeners_topic, self.window_topic
 
     @property
     def uses_tls(self) -> bool:
@@ -75,5 +96,7 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             requests_topic=f"{prefix}.requests",
             replies_topic=f"{prefix}.replies",
             rejected_topic=f"{prefix}.rejected",
+            listeners_topic=f"{prefix}.listeners",
+            window_topic=f"{prefix}.window",
             group=prefix,
         )

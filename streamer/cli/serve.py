@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 def serve(
     broker: Broker = None,
+    sharded: Annotated[
+        bool, Option("--sharded", help="Hold only this worker's share of the listeners.")
+    ] = False,
     data: Data = None,
     host: Annotated[
         str | None, Option(metavar="ADDRESS", help="127.0.0.1 by default. Others need tokens.")
@@ -42,6 +45,7 @@ def serve(
     settings = load_settings(
         config,
         broker=broker,
+        sharded=sharded or None,
         data=data,
         host=host,
         port=port,

@@ -30,6 +30,8 @@ def test_a_flag_beats_a_variable_which_beats_the_file(tmp_path, monkeypatch):
         ("[kafka]\nplays_topic = 'two words'", "kafka.plays_topic"),
         ("[kafka]\nplays_topic = 'segue.requests'", "different names"),
         ("[kafka]\nreplies_topic = 'segue'", "only reply topics"),
+        ("sharded = true", "needs a broker"),
+        ("sharded = true\nbroker = 'b:1'\n[kafka]\nwindow_topic = 'segue.plays'", "different"),
         ("[kafka]\nsasl_password = 'hunter2'", "together"),
     ],
 )
@@ -38,6 +40,15 @@ def test_a_bad_setting_is_named(tmp_path, text, cause):
     with pytest.raises(InvalidSettings, match=cause) as refusal:
         load_settings(tmp_path / "segue.toml")
     assert "hunter2" not in str(refusal.value)
+
+
+def test_deployments_with_different_groups_share_no_new_topic():
+    groups = ["segue", "radio", "our radio", "our_radio"]
+    names = [
+        name for it in groups for name in load_settings(kafka={"group": it}).kafka.shard_topics
+    ]
+    assert {"segue.listeners", "segue.window", "our_20radio.window"} < set(names)
+    assert len(set(names)) == len(names)
 
 
 def test_a_mistyped_variable_is_pointed_out(monkeypatch, caplog):
