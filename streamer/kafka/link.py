@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 from streamer.kafka.outbox import Outbox
 from streamer.kafka.plays_feed import PlaysFeed
@@ -11,6 +11,7 @@ from streamer.kafka.rejections import Rejections
 from streamer.kafka.request_feed import RequestFeed
 from streamer.kafka.responder import Responder
 from streamer.settings import Settings
+from streamer.shards.holdings import Holdings
 from streamer.worker.agents import Agent, FaustApp
 from streamer.worker.answering import Answerer
 from streamer.worker.backlog import Backlog
@@ -46,6 +47,7 @@ class KafkaLink:
         self.publisher = KafkaPublisher(replica, backlog, self._client)
         rejections = Rejections(cluster, metrics)
         self._plays = PlaysFeed(cluster, replica, backlog, ingest, rejections, settings.accept_gap)
+        self.holdings = Holdings() if settings.sharded else None
         self._outbox = Outbox(cluster, metrics)
         self._responder = Responder(settings, answerer, self._outbox, metrics)
         recommend = Agent(app, "recommend", self._responder.respond, lifetime.fail)
@@ -58,7 +60,11 @@ class KafkaLink:
     async def running(self) -> AsyncIterator[None]:
         task = self._lifetime.task
         try:
-            async with task(self._plays.run()), task(self._answer_requests()) as answering:
+            async with (
+                task(self._plays.run()),
+                self.holdings.running() if self.holdings else nullcontext(),
+                task(self._answer_requests()) as answering,
+            ):
                 yield
                 self._requests.stop()
                 if self.why_not_ready() is None:
