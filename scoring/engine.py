@@ -103,9 +103,8 @@ class Engine:
             found, reasons = fill_queue(context, model, request, wanted)
         else:
             found, reasons = self._fill_list(model, request, wanted)
-        details: list[Any] = self.state.catalogue.details
-        # By columns, the processor fetches many tracks' strings from memory at once.
-        columns = zip(*map(details.__getitem__, self._tracks[:found]), strict=False)
+        details: list[Any] = self.state.catalogue.details_of(context.query.tracks[:found])
+        columns = zip(*details, strict=False)
         tracks = list(map(Recommendation, self._scores[:found], *columns))
         if self._totals["sent_by_token"] and request.user is not None:
             self._browser.add_own_uris(str(request.user), context.query.tracks[:found], tracks)
@@ -145,7 +144,7 @@ class Engine:
         for model in MODELS:
             for mode in ("next", "radio"):
                 engine.recommend(Request(user="a", model=model, mode=mode, explain=True))
-        engine.apply([Playlist(id="list", user="b", tracks=[TrackName(track_id="0")])])
+        engine.apply([Playlist(id="list", user="b", tracks=[TrackName(track_id="gone")])])
         engine.profile("a"), engine.find("0", viewer="a"), list(engine.export())
         engine.apply([Forget(user="b")])
         with engine.snapshot() as blocks:

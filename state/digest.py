@@ -10,10 +10,11 @@ import msgspec
 import numpy as np
 
 from state.facts.batch import ABSENT
+from state.facts.lookup import items_in
 from state.kernel import Rows
 from state.steps import Job
 from state.store.snapshot import Contents
-from state.tables import Tables
+from state.tables import ARTISTS, TRACKS, Tables
 
 _ITEMS_AT_ONCE = 1 << 14
 _NAMES_AT_ONCE = 500
@@ -59,6 +60,9 @@ def table_digests(contents: Contents) -> Job[dict[str, int]]:
         names[kind] = np.append(arrays[kind]["tiebreak"], 0)  # the last is for NONE
         yield
     names["users"][:-1] *= arrays["timeline"].sizes > 0
+    for kind, shelf in (("tracks", TRACKS), ("artists", ARTISTS)):  # not the rows that are lent
+        names[kind] *= np.bincount(items_in(arrays["lookups"][shelf]), minlength=len(names[kind]))
+        yield
     names["days"] = np.append(np.arange(1, len(arrays["day_sessions"]) + 1), 0)
     names["mentions"] = yield from _hashes(stored["catalogue.spellings.mentions"])
     names["sources"] = yield from _hashes(stored["people.sources"])

@@ -24,7 +24,18 @@ from state.runtime.records import (
     unsigned,
     zeros,
 )
-from state.runtime.rows import Rows, edit, grow, is_full, push, reserve, resize, splice, truncate
+from state.runtime.rows import (
+    Rows,
+    edit,
+    fit,
+    grow,
+    is_full,
+    push,
+    reserve,
+    resize,
+    splice,
+    truncate,
+)
 from state.runtime.sixteens import (
     ROWS_AT_ONCE,
     affine,

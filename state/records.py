@@ -126,6 +126,7 @@ class TrackRecord(Record):
     reach: i4  # its listeners, each weighing CHOSEN or AUTOPLAYED
     song: i4  # a hash that its versions share
     offered: bool  # it exists and is available
+    available: bool  # as far as its declarations say
     declared: bool
     regional: bool
     private: bool  # it is offered only to those who have played it

@@ -67,7 +67,7 @@ class State:
             plays=int(totals["plays"]),
             skips=int(totals["skips"]),
             users=int(totals["users"]),
-            tracks=len(self.catalogue.track_ids),
+            tracks=self.catalogue.track_count,
             artists=len(self.catalogue.artists.ids),
             sessions=int(totals["sessions"]),
             playlists=len(self.people.playlists),

@@ -44,6 +44,9 @@ AUTOPLAYED = 1
 # sent it. So no listener's spelling comes before another's that was there already.
 FROM_LISTENER = 1 << 32
 
+# What the catalogue finds by a hash: see `state.facts.lookup`.
+TRACKS, ARTISTS, MENTIONS, NOTES, NAMES = SHELVES = range(5)
+
 
 class Tables(KernelArrays):
     rules = Single(Rules)
@@ -94,6 +97,9 @@ class Tables(KernelArrays):
     tagset_tracks = RowColumn(Ranked, per="tagsets")
     tag_tagsets = RowColumn(Ranked, per="tags")  # by the tag's weight in them
 
+    lookups = RowColumn(i4, per="shelves")
+    lookup_counts = Column(i8, per="shelves")
+
     # Working space of ingestion: zero, or empty, between batches.
     track_marks = Column(i4, per="tracks")
     track_sums = Column(i4, per="tracks")
@@ -105,5 +111,6 @@ class Tables(KernelArrays):
 
     def __init__(self, settings: TableSettings) -> None:
         super().__init__()
+        self.extend("shelves", len(SHELVES))
         for name in fields_of(Rules):
             self.rules[name] = getattr(settings, name)

@@ -12,7 +12,7 @@ from scoring.hybrid.evidence import SEEDS
 from scoring.hybrid.layout import FEATURES, TRACK_VOTES
 from scoring.hybrid.model import Hybrid
 from scoring.settings import EngineSettings
-from state.tables import DAY
+from state.tables import DAY, NONE
 from topics.requests import Request
 
 # Shares of the questions. The others ask of a stored session, just as its play has been learned.
@@ -97,9 +97,9 @@ def examples(
     )
     rows = rows[np.argsort(luck)[:count]]
     for engine, request, answer in questions(corpus, settings, rows, random):
-        track = engine.state.catalogue.track_ids.get(answer)
+        track = engine.state.catalogue.track_named(answer)
         model = engine.hybrid
-        if track is None:
+        if track == NONE:
             yield None
             continue
         engine.context.open(request, 1)

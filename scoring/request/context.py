@@ -99,8 +99,8 @@ class Context:
                 by_name = track_id_of(None, name.artist, name.title)
                 return catalogue.named[by_name] or self.tracks_named(by_name)
             name = name.track_id
-        track = catalogue.track_ids.get(str(name))
-        return () if track is None else (track,)
+        track = catalogue.track_named(str(name))
+        return () if track == NONE else (track,)
 
     def _seed_codes(self, recent: list[Any]) -> np.ndarray:
         try:

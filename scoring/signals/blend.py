@@ -93,8 +93,8 @@ class Blend(Model):
 
     def _score(self, signal: Signal, weight: float, scores: Sums) -> None:
         signal.score(self._request, scores)
-        catalogue = self.context.state.catalogue.track_ids
-        _scale(scores, float(weight), len(catalogue) if self.subtracts_minimum else 0)
+        catalogue = self.context.state.catalogue
+        _scale(scores, float(weight), catalogue.track_count if self.subtracts_minimum else 0)
 
 
 def _signal_named(name: str) -> type[Signal]:

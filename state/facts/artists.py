@@ -3,17 +3,21 @@
 from collections.abc import Iterable
 from typing import cast
 
+import numpy as np
+
+from state.facts.change_log import ChangeLog
+from state.facts.lookup import enter, leave
 from state.facts.names import stable_hash
 from state.facts.tags import Tagsets
-from state.tables import NONE, Tables
+from state.tables import ARTISTS, NONE, Tables
 
 # What players write for a missing artist. Such tracks have nothing in common.
 NO_ARTIST = {"", "[unknown]", "<unknown>", "unknown artist", "[unknown artist]", "various artists"}
 
 
 class Artists:
-    def __init__(self, tables: Tables, tagsets: Tagsets) -> None:
-        self._tables, self._tagsets = tables, tagsets
+    def __init__(self, tables: Tables, tagsets: Tagsets, changes: ChangeLog) -> None:
+        self._tables, self._tagsets, self._changes = tables, tagsets, changes
         # What is stored. A place is an internal id; None is one that is no longer used.
         self.names: list[str | None] = []
         self.ids: dict[str, int] = {}
@@ -29,6 +33,8 @@ class Artists:
             self.names.append(name)
             self._tables.extend("artists", len(self.names))
             self._tables.artists["tiebreak"][artist] = stable_hash(name)
+            enter(self._tables, ARTISTS, np.array([artist]))
+            self._changes.add(self._tables.artists["tiebreak"][[artist]])
             self.retag(name)
         return artist
 
@@ -46,4 +52,6 @@ class Artists:
             if not tables.hits.size(artist):
                 del self.ids[cast(str, self.names[artist])]
                 self.names[artist] = None
+                leave(tables, ARTISTS, np.array([artist]))
+                self._changes.add(tables.artists["tiebreak"][[artist]])
                 tables.artists["tiebreak"][artist], tables.artist_tagset[artist] = 0, NONE

@@ -2,24 +2,25 @@
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple, cast
-from zlib import crc32
 
 import numpy as np
 
 from state.facts import reports
 from state.facts.artists import Artists
 from state.facts.batch import Mention
+from state.facts.change_log import ChangeLog
 from state.facts.declarations import Declarations
 from state.facts.descriptions import metadata_of
-from state.facts.lookup import Lookup
-from state.facts.names import fold, named_id, song_of, stable_hash, track_id_of
+from state.facts.lookup import Lookup, enter, items_in, leave
+from state.facts.names import fold, named_id, song_hash, stable_hash, track_id_of
 from state.facts.namesakes import Namesakes
+from state.facts.pool import Pool
 from state.facts.spellings import Spellings
 from state.facts.tags import assign_tagsets
 from state.kernel import Array
 from state.records import TrackRecord
 from state.steps import Job, Steps
-from state.tables import FROM_LISTENER, NONE, Tables
+from state.tables import ARTISTS, FROM_LISTENER, NONE, TRACKS, Tables
 from topics.messages import Tagging, Track
 
 # As in a reply: track_id, artist, title, album, uri, location.
@@ -33,14 +34,11 @@ class _Description(NamedTuple):
     artist: int
     song: int
     offered: bool
+    available: bool
     private: bool
     declared: bool
     regions: int
     tagset: int
-
-
-def _short_hash(artist: str, text: str) -> int:
-    return crc32(f"{artist}\n{text}".encode()) >> 1 or 1
 
 
 class Catalogue:
@@ -51,7 +49,9 @@ class Catalogue:
         # What is stored. A place is an internal id; None is one that is no longer used.
         self.details: list[Details | None] = []
         self.declarations, self.spellings = Declarations(tables), Spellings(tables)
-        self.artists = Artists(tables, self.declarations.tagsets)
+        self.changes = ChangeLog()
+        self.artists = Artists(tables, self.declarations.tagsets, self.changes)
+        self._pools = {kind: Pool(tables, kind) for kind in ("tracks", "artists")}
         self.named = Namesakes(self.details)
         # What `reindex` derives.
         self.track_lookup = Lookup()  # as `track_ids`, for many at once
@@ -70,6 +70,30 @@ class Catalogue:
             if name := self._name_of(track):
                 self.named.add(name, track)
         self._settled_mentions = len(self.spellings.mentions)
+        self._pools["tracks"].keep_only(items_in(self._tables.lookups[TRACKS]))
+        self._pools["artists"].keep_only(items_in(self._tables.lookups[ARTISTS]))
+
+    @property
+    def track_count(self) -> int:
+        return self._tables.lookup_counts.item(TRACKS)
+
+    def track_named(self, track_id: str) -> int:
+        """The track with this id, or NONE."""
+        return self.track_ids.get(track_id, NONE)
+
+    def details_of(self, tracks: Array[int]) -> list[Details | None]:
+        """None for a row that is lent or free."""
+        return list(map(self.details.__getitem__, tracks.tolist()))
+
+    def lend(self, kind: str, count: int) -> np.ndarray:
+        """Blank rows of "tracks" or "artists" that nothing finds. A restore frees them."""
+        ids = self._pools[kind].take(count)
+        names: list[Any] = self.details if kind == "tracks" else self.artists.names
+        names += [None] * (self._tables.length(kind) - len(names))
+        return ids
+
+    def take_back(self, kind: str, ids: np.ndarray) -> None:
+        self._pools[kind].give(ids)
 
     def intern(self, mentions: list[Mention], from_listener: bool, step: int) -> Job[np.ndarray]:
         """The ids of mentions. Store their reports, and then `settle`."""
@@ -167,8 +191,9 @@ class Catalogue:
         self.details[track] = track_id, artist, title, album, uri, terms.location
         return _Description(
             self.artists.intern(by),
-            _short_hash(by, song_of(called)) if name else _short_hash("", track_id),
+            song_hash(track_id, by, called),
             terms.available and (bool(sightings) or (own is not None and not private)),
+            terms.available,
             private,
             terms.declared,
             terms.regions,
@@ -191,11 +216,17 @@ class Catalogue:
         if not tracks:
             return
         tables = self._tables
+        known = tables.length("tracks")
         self._add_rows()
         columns: Any = _Description._make(zip(*map(self._description, tracks), strict=True))
         ids = np.array(tracks)
         tables.track_versions[ids] += 1
-        for field in ("song", "offered", "private", "declared"):
+        before, regions_before = tables.tracks[ids], tables.track_regions[ids]
+        changed = (ids >= known) | (regions_before != columns.regions)
+        for field in ("artist", "available", "declared"):
+            changed |= before[field] != getattr(columns, field)
+        self.changes.add(before["tiebreak"][changed])
+        for field in ("song", "offered", "available", "private", "declared"):
             tables.tracks[field][ids] = getattr(columns, field)
         tables.track_regions[ids] = columns.regions
         tables.tracks["regional"][ids] = tables.track_regions[ids] > 0
@@ -214,6 +245,7 @@ class Catalogue:
         self.track_lookup.put([details[0] for details in added], range(first, len(self.details)))
         tables.tracks["tiebreak"][first:] = [stable_hash(details[0]) for details in added]
         tables.tracks["artist"][first:] = tables.track_tagset[first:] = NONE
+        enter(tables, TRACKS, np.arange(first, len(self.details), dtype=np.int64))
 
     def _release(self, tracks: Iterable[int]) -> None:
         """Erase the names that no fact holds any more."""
@@ -228,5 +260,7 @@ class Catalogue:
             ids, nothing = np.array(list(gone)), np.full(len(gone), NONE)
             self.track_lookup.put(list(gone.values()), nothing)
             assign_tagsets(tables, ids, nothing)
+            leave(tables, TRACKS, ids)
+            self.changes.add(tables.tracks["tiebreak"][ids])
             tables.tracks[ids] = np.zeros((), TrackRecord)
             tables.tracks["artist"][ids] = NONE

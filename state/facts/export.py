@@ -1,12 +1,12 @@
 """The surviving facts, as batches that give the same state again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from state.facts import reports
-from state.facts.batch import ABSENT, Batch, Plays, blank_rows
+from state.facts.batch import ABSENT, Batch, Mention, Plays, blank_rows
 from state.facts.people import playlist_label
 from topics import limits
 from topics.messages import Follow, Playlist, TrackName
@@ -53,12 +53,10 @@ def playlist(state: "State", playlist_id: str) -> Playlist:
     owner, stamp = state.people.playlists[playlist_id]
     places = reports.places_of_playlist(state.tables, owner, playlist_label(playlist_id), stamp)
     entries = reports.read(state.tables, owner, *places)
-    mentions: list[Any] = state.catalogue.spellings.mentions
+    mentions = state.catalogue.spellings.spelled(entries["mention"])
     tracks: list[Any] = [
         TrackName(track_id=track_id, artist=artist, title=title, album=album, uri=uri)
-        for track_id, artist, title, album, uri in map(
-            mentions.__getitem__, entries["mention"].tolist()
-        )
+        for track_id, artist, title, album, uri in mentions
     ]
     sent = int(entries["listener_sent_us"][0])
     return Playlist(
@@ -83,13 +81,17 @@ def plays(
             first, stop = resends["time"].searchsorted([low, until])
             some = np.concatenate([some, resends[first:stop]])
             some = some[np.lexsort((some["stamp"], some["time"]))]
-        names = state.people.names, state.catalogue.spellings.mentions, state.people.sources
+        names = state.people.names, state.catalogue.spellings.spelled, state.people.sources
         yield named_plays(some, np.full(len(some), user), *names), some["stamp"].copy()
         low = until
 
 
 def named_plays(
-    arrived: np.ndarray, owners: np.ndarray, users: list, mentions: list, sources: list
+    arrived: np.ndarray,
+    owners: np.ndarray,
+    users: list,
+    spelled: Callable[[np.ndarray], list[Mention]],
+    sources: list,
 ) -> Plays:
     """Stored plays, with names in place of ids."""
     rows = blank_rows(len(arrived))
@@ -107,7 +109,7 @@ def named_plays(
     return Plays(
         rows,
         users=[users[it] for it in distinct("user", owners)],
-        mentions=[mentions[it] for it in distinct("mention", arrived["mention"])],
+        mentions=spelled(np.array(distinct("mention", arrived["mention"]), np.int64)),
         sessions=[f"#{label:016x}" for label in distinct("session", arrived["label"], absent=0)],
         sources=[sources[it] for it in distinct("source", arrived["source"])],
     )

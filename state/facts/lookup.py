@@ -9,9 +9,21 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from state.hashing import home_of, slot_of
-from state.kernel import Array, Column, KernelArrays, Record, i8, kernel, prefetch
-from state.tables import NONE
+from state.hashing import home_of, slot_of, slots_for
+from state.kernel import (
+    Array,
+    Column,
+    KernelArrays,
+    Record,
+    edit,
+    fit,
+    i8,
+    kernel,
+    prefetch,
+    resize,
+    routine,
+)
+from state.tables import ARTISTS, NONE, TRACKS, Tables
 
 _AHEAD = 32
 
@@ -67,3 +79,90 @@ class Lookup:
             self._table.extend("slots", 2 << (self._used + self._used // 4).bit_length())
             _put(self._table, old["key"] - 1, old["id"].copy())
         _put(self._table, np.fromiter(map(hash, names), np.int64), np.fromiter(ids, np.int64))
+
+
+@routine
+def _key_of(tables: Tables, shelf: int, item: int) -> int:
+    return tables.tracks[item].tiebreak if shelf == TRACKS else tables.artists[item].tiebreak
+
+
+@routine
+def _place_of(tables: Tables, shelf: int, key: int) -> int:
+    """Of the key's slot, or else of a free one. A slot holds its item plus one."""
+    slots = tables.lookups[shelf]
+    place = key & (len(slots) - 1)
+    while slots[place] and _key_of(tables, shelf, slots[place] - 1) != key:
+        place = (place + 1) & (len(slots) - 1)
+    return place
+
+
+@routine
+def item_with(tables: Tables, shelf: int, key: int) -> int:
+    slots = tables.lookups[shelf]
+    return slots[_place_of(tables, shelf, key)] - 1 if len(slots) else NONE
+
+
+@routine
+def track_with(tables: Tables, tiebreak: int) -> int:
+    """The catalogue's track whose id has this `stable_hash`, or NONE."""
+    return item_with(tables, TRACKS, tiebreak)
+
+
+@routine
+def artist_with(tables: Tables, tiebreak: int) -> int:
+    """The catalogue's artist whose folded name has this `stable_hash`, or NONE."""
+    return item_with(tables, ARTISTS, tiebreak)
+
+
+@routine
+def prefetch_track(tables: Tables, tiebreak: int) -> None:
+    slots = tables.lookups[TRACKS]
+    prefetch(slots, tiebreak & (len(slots) - 1))
+
+
+@kernel
+def enter(tables: Tables, shelf: int, items: np.ndarray) -> None:
+    """Let these be found by their keys, which no others have."""
+    tables.lookup_counts[shelf] += len(items)
+    if 3 * tables.lookup_counts[shelf] > 2 * len(tables.lookups[shelf]):
+        old, size = (
+            tables.lookups[shelf].copy(),
+            slots_for(3 * tables.lookup_counts[shelf] // 4 + 1),
+        )
+        resize(tables.lookups, shelf, 0)
+        fit(tables.lookups, shelf, size)
+        resize(tables.lookups, shelf, size)[:] = 0
+        for slot in old:
+            if slot:
+                _enter(tables, shelf, slot - 1)
+    for item in items:
+        _enter(tables, shelf, item)
+
+
+@routine
+def _enter(tables: Tables, shelf: int, item: int) -> None:
+    slots = edit(tables.lookups, shelf)
+    place = _key_of(tables, shelf, item) & (len(slots) - 1)
+    while slots[place]:
+        place = (place + 1) & (len(slots) - 1)
+    slots[place] = item + 1
+
+
+@kernel
+def leave(tables: Tables, shelf: int, items: np.ndarray) -> None:
+    """Take these out, before their keys change."""
+    slots = edit(tables.lookups, shelf)
+    tables.lookup_counts[shelf] -= len(items)
+    for item in items:
+        place = _place_of(tables, shelf, _key_of(tables, shelf, item))
+        slots[place] = 0
+        # A search stops at a free slot, so those that follow must find their places again.
+        while slots[(place + 1) & (len(slots) - 1)]:
+            place = (place + 1) & (len(slots) - 1)
+            later, slots[place] = slots[place] - 1, 0
+            _enter(tables, shelf, later)
+
+
+def items_in(slots: Array[int]) -> np.ndarray:
+    """All that a row of `Tables.lookups` finds."""
+    return slots[np.flatnonzero(slots)] - 1

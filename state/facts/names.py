@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from hashlib import blake2b
+from zlib import crc32
 
 _PUNCTUATION = str.maketrans(
     dict.fromkeys("‘’‚‛′`", "'")
@@ -58,3 +59,10 @@ def named_id(folded_artist: str, folded_title: str) -> str:
 def track_id_of(track_id: str | None, artist: str | None, title: str | None) -> str:
     """The id under which a checked play's track appears in replies."""
     return track_id if track_id is not None else named_id(fold(artist or ""), fold(title or ""))
+
+
+def song_hash(track_id: str, folded_artist: str, folded_title: str) -> int:
+    """What the versions of a song share. A name that the track lacks is empty."""
+    if not (folded_artist and folded_title):
+        return crc32(f"\n{track_id}".encode()) >> 1 or 1
+    return crc32(f"{folded_artist}\n{song_of(folded_title)}".encode()) >> 1 or 1

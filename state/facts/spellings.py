@@ -50,6 +50,9 @@ class Spellings:
             for mention, track in zip(ids, tracks, strict=True)
         ]
 
+    def spelled(self, ids: np.ndarray) -> list[Mention]:
+        return cast(list[Mention], list(map(self.mentions.__getitem__, ids.tolist())))
+
     def has_any(self, track: int) -> bool:
         return track in self._only or track in self._several
 

@@ -19,7 +19,7 @@ import numpy as np
 from numba import types
 
 from state.runtime.lowering import GroupType, RowsType
-from state.runtime.memory import Head, free
+from state.runtime.memory import Head, free, free_some, zero_some
 from state.runtime.records import Array, Item
 from state.runtime.rows import Rows
 
@@ -130,6 +130,17 @@ class KernelArrays:
         if length > self.length(kind):
             self.reserve(kind, length)
             self._lengths[self.kinds[kind]] = length
+
+    def zero(self, kind: str, ids: np.ndarray) -> None:
+        """Make these things as new ones are: their items zero, and their rows empty."""
+        ids = np.ascontiguousarray(ids, np.int64)
+        if len(ids) and not 0 <= ids.min() <= ids.max() < self.length(kind):
+            raise IndexError(f"there are no such {kind}")
+        for name, field in self.fields.items():
+            if field.per == kind and type(field) is RowColumn:
+                free_some(self._buffers[name], ids)
+            elif field.per == kind:
+                zero_some(self._buffers[name].view(np.uint8), field.item.itemsize, ids)
 
     def _in_use(self, field: Field) -> np.ndarray:
         return self._buffers[field.name][: self._lengths[self.kinds[field.per]]]

@@ -51,6 +51,13 @@ def own(head: Head, itemsize: int, capacity: int) -> None:
 
 
 @routine
+def fit_row(head: Head, itemsize: int, capacity: int) -> None:
+    """As `own`, with no room to spare."""
+    if capacity != head.capacity and capacity >= max(1, head.size):
+        _reallocate_row(head, itemsize, capacity)
+
+
+@routine
 def splice_row(head: Head, itemsize: int, start: int, stop: int, count: int) -> None:
     if not 0 <= start <= stop <= head.size or count < 0:
         raise IndexError("a splice is outside its row")
@@ -81,6 +88,18 @@ def free(heads: np.ndarray) -> None:
         if head.capacity > 0:
             _release(head.address)
         head.address = head.size = head.capacity = 0
+
+
+@kernel
+def free_some(heads: np.ndarray, rows: np.ndarray) -> None:
+    for row in rows:
+        splice_row(heads[row], 0, 0, heads[row].size, 0)
+
+
+@kernel
+def zero_some(data: np.ndarray, itemsize: int, items: np.ndarray) -> None:
+    for item in items:
+        data[item * itemsize : (item + 1) * itemsize] = 0
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import Any, Generic
 import numpy as np
 
 from state.runtime.compiling import routine
-from state.runtime.memory import own, splice_row, transfer
+from state.runtime.memory import fit_row, own, splice_row, transfer
 from state.runtime.records import Array, Item
 
 
@@ -98,6 +98,13 @@ def reserve(rows: Rows[Item], index: int, spare: int) -> None:
     """Have room for so many more items."""
     head = rows._heads[index]
     own(head, rows._itemsize, head.size + max(0, spare))
+
+
+@routine
+def fit(rows: Rows[Item], index: int, spare: int) -> None:
+    """Have room for just so many more items."""
+    head = rows._heads[index]
+    fit_row(head, rows._itemsize, head.size + max(0, spare))
 
 
 @routine

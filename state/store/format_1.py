@@ -91,6 +91,10 @@ def _facts(names: dict[str, list[Any]], tables: dict[str, bytearray]) -> Iterato
             _fact({"type": "playlist", "id": playlist_id, "user": users[owner], "tracks": tracks})
         ]
     users, mentions = list(map(_fitting, users)), [it and _mention(it) for it in mentions]
+
+    def spelled(ids: np.ndarray) -> list[Any]:
+        return [mentions[it] for it in ids.tolist()]
+
     played = np.flatnonzero(~listed)
     played = played[timeline["time"][played].argsort(kind="stable")]
     for start in range(0, len(played), _PLAYS_IN_BATCH):
@@ -99,7 +103,7 @@ def _facts(names: dict[str, list[Any]], tables: dict[str, bytearray]) -> Iterato
         for rows in (reports[some], timeline[some]):
             for field in {*(rows.dtype.names or ())} & {*(fields_of(ArrivedPlay))}:
                 arrived[field] = rows[field]
-        yield [named_plays(arrived, owners[some], users, mentions, names["people.sources"])]
+        yield [named_plays(arrived, owners[some], users, spelled, names["people.sources"])]
 
 
 def _plays(part: dict[str, Any]) -> Plays:

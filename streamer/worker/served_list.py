@@ -107,6 +107,6 @@ def latest_reports(state: State, user: str, most: int, since: float = 0) -> list
         return []
     timeline = state.tables.timeline.last(row, most)
     first = timeline["time"].searchsorted(since)
-    details: list[Any] = state.catalogue.details
-    columns = (timeline[field][first:].tolist() for field in ("time", "track", "counted_as"))
-    return [Report(at, details[track][0], how) for at, track, how in zip(*columns, strict=True)]
+    details: list[Any] = state.catalogue.details_of(timeline["track"][first:])
+    columns = (timeline[field][first:].tolist() for field in ("time", "counted_as"))
+    return [Report(at, it[0], how) for it, at, how in zip(details, *columns, strict=True)]
