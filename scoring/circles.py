@@ -138,6 +138,9 @@ class Circles:
         self._whole = whole
         self._circles: OrderedDict[frozenset[str], Circle] = OrderedDict()
 
+    def clear(self) -> None:
+        self._circles.clear()
+
     def note(self, batch: Batch) -> None:
         """Take note of a batch that the whole engine has applied."""
         forgotten = {part.user for part in batch if isinstance(part, Forget)}

@@ -72,7 +72,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         if self.sharded:
             if not self.broker:
                 raise ValueError("sharded needs a broker: give --broker")
-            self.kafka.check_names((*self.kafka.topics, *self.kafka.compacted_topics))
+            kafka = self.kafka
+            kafka.check_names((*kafka.topics, *kafka.compacted_topics, *kafka.passing_topics))
 
 
 def load_settings(config: Path | None = None, **flags: object) -> Settings:

@@ -1,6 +1,7 @@
 """Looking topics up, creating them and deleting them, through whichever broker answers."""
 
 import asyncio
+import copy
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
@@ -36,6 +37,12 @@ COMPACTED_CONFIG = {
     "message.timestamp.type": "LogAppendTime",
     "flush.messages": "1",
 }
+# What is passed on names listeners, and is of no use after a few seconds.
+_PASSING_CONFIG = {
+    "retention.ms": "300000",
+    "segment.ms": "300000",
+    "message.timestamp.type": "LogAppendTime",
+}
 
 
 class Topic(NamedTuple):
@@ -63,6 +70,12 @@ class Cluster:
 
     def close(self) -> None:
         self._connection.close()
+
+    def for_another_loop(self) -> "Cluster":
+        """One with a connection of its own. Each knows of every broker that the other has seen."""
+        twin = copy.copy(self)
+        twin._connection = self.connection_to(self._connection.address)
+        return twin
 
     def connection_to(self, address: Address) -> BrokerConnection:
         return BrokerConnection(address, self._security)
@@ -128,6 +141,14 @@ class Cluster:
             raise Unavailable(f"Kafka did not describe {name}: {errors.for_code(code)()}")
         return None if code else {key: value for key, value, *_ in entries}
 
+    async def describe_group(self) -> tuple[str, set[str]]:
+        """The group's protocol, which is empty during a rebalance, and its members' client ids."""
+        await self.describe([])
+        async with self._admin() as admin:
+            [response] = await admin.describe_consumer_groups([self.settings.group])
+        [(_, _, _, _, protocol, members, *_)] = response.groups
+        return protocol, {client for _, client, *_ in members}
+
     async def _look_up(self, names: Iterable[str]) -> dict[str, Any]:
         """Each name's Topic, or the class of Kafka's error."""
         try:
@@ -135,7 +156,7 @@ class Cluster:
         except NotImplementedError:
             raise BrokerRefusal(f"Kafka at {self.broker} is older than 2.8") from None
         brokers = {node: (host, port) for node, host, port, *_ in response.brokers}
-        self._discovered = list(brokers.values()) or self._discovered
+        self._discovered[:] = list(brokers.values()) or self._discovered
         found = {}
         for code, name, id_halves, _, partitions, *_ in response.topics:
             identity = "".join(f"{half % 2**64:016x}" for half in id_halves)
@@ -173,8 +194,9 @@ class Cluster:
         settings = self.settings
         if name == settings.plays_topic:
             topic = NewTopic(name, settings.plays_partitions, 1, topic_configs=PLAYS_CONFIG)
-        elif name in settings.compacted_topics and name not in settings.topics:
-            topic = NewTopic(name, settings.shard_topics[name], 1, topic_configs=COMPACTED_CONFIG)
+        elif name in settings.shard_topics and name not in settings.topics:
+            config = COMPACTED_CONFIG if name in settings.compacted_topics else _PASSING_CONFIG
+            topic = NewTopic(name, settings.shard_topics[name], 1, topic_configs=config)
         else:
             keep = _HOUR_MS * (7 * 24 if name == settings.rejected_topic else 1)
             config = {"retention.ms": str(keep), "segment.ms": str(keep)}

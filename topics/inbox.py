@@ -12,9 +12,10 @@ _SLICE = 1000
 class Inbox:
     """A reply's key is its request's id, so other clients' replies are never parsed."""
 
-    def __init__(self, cluster: Cluster, topic: str) -> None:
+    def __init__(self, cluster: Cluster, topic: str, partition: int = 0) -> None:
         self._cluster = cluster
         self._topic = topic
+        self._partition = partition
         self._waiting: dict[bytes, asyncio.Future] = {}
         self._reading: asyncio.Task | None = None
         self._connecting = asyncio.Lock()
@@ -30,7 +31,7 @@ class Inbox:
             if self._reading is not None and not self._reading.done():
                 return
             # Workers use no transactions, and another producer's must not hold their replies up.
-            tail = Tail(self._cluster, self._topic, [0], {}, committed_only=False)
+            tail = Tail(self._cluster, self._topic, [self._partition], {}, committed_only=False)
             try:
                 await tail.skip_to_end()
             except BaseException:

@@ -24,6 +24,8 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     # A sharded deployment's. Unless given, they start with the group's name, which no other has.
     listeners_topic: TopicName = ""
     window_topic: TopicName = ""
+    passed_topic: TopicName = ""
+    returned_topic: TopicName = ""
 
     create_topics: bool = True
     # Copies of each topic that is created. The default is the cluster's own.
@@ -45,7 +47,7 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
     def __post_init__(self) -> None:
         prefix = re.sub(r"[^A-Za-z0-9._-]", lambda odd: f"_{ord(odd[0]):x}", self.group)[-230:]
-        for kind in ("listeners", "window"):
+        for kind in ("listeners", "window", "passed", "returned"):
             if not getattr(self, f"{kind}_topic"):
                 force_setattr(self, f"{kind}_topic", f"{prefix}.{kind}")
         if (self.sasl_username is None) != (self.sasl_password is None):
@@ -71,7 +73,12 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     @property
     def shard_topics(self) -> dict[str, int]:
         """The topics that a sharded deployment has besides, each with its number of partitions."""
-        return {self.listeners_topic: self.shards, self.window_topic: 1}
+        by_shard = self.listeners_topic, self.passed_topic, self.returned_topic
+        return dict.fromkeys(by_shard, self.shards) | {self.window_topic: 1}
+
+    @property
+    def passing_topics(self) -> tuple[str, str]:
+        return self.passed_topic, self.returned_topic
 
     @property
     def compacted_topics(self) -> tuple[str, str]:
@@ -98,5 +105,7 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             rejected_topic=f"{prefix}.rejected",
             listeners_topic=f"{prefix}.listeners",
             window_topic=f"{prefix}.window",
+            passed_topic=f"{prefix}.passed",
+            returned_topic=f"{prefix}.returned",
             group=prefix,
         )

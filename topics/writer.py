@@ -55,6 +55,10 @@ class Writer:
         self._producer = None
         await self._exits.aclose()
 
+    async def flush(self) -> None:
+        """Wait until Kafka has taken, or refused, all that is queued now."""
+        await self._producer.flush()
+
     async def partitions(self, topic: str) -> int:
         if self._producer is None:
             await self.connect()

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
+from streamer.kafka.courier import Courier
+from streamer.kafka.group import Group
 from streamer.kafka.outbox import Outbox
 from streamer.kafka.plays_feed import PlaysFeed
 from streamer.kafka.publisher import KafkaPublisher
@@ -42,7 +44,7 @@ class KafkaLink:
         self._lifetime = lifetime
         self._drain_seconds = settings.after_timeout + _DRAIN_SECONDS
         # They all share it, so that each knows of every broker that any has seen.
-        cluster = Cluster(settings.broker, settings.kafka)
+        self._cluster = cluster = Cluster(settings.broker, settings.kafka)
         self._client = Client(cluster, settings.kafka, timeout=_PUBLISH_SECONDS)
         self.publisher = KafkaPublisher(replica, backlog, self._client)
         rejections = Rejections(cluster, metrics)
@@ -51,17 +53,34 @@ class KafkaLink:
         self._outbox = Outbox(cluster, metrics)
         self._responder = Responder(settings, answerer, self._outbox, metrics)
         recommend = Agent(app, "recommend", self._responder.respond, lifetime.fail)
-        self._requests = RequestFeed(cluster, backlog, self._outbox, recommend)
+        self._group = group = Group(app, cluster, settings, self.holdings)
+        self._requests = RequestFeed(
+            cluster, group, backlog, self._outbox, self._responder, recommend
+        )
+        if self.holdings:
+            wait = settings.after_timeout
+            answerer.courier = Courier(cluster, self.holdings, self._outbox, metrics, wait)
+        self._courier = answerer.courier
 
-    def why_not_ready(self) -> str | None:
-        return self._backlog.why_not_ready() or self._requests.why_not_ready()
+    def why_not_ready(self, is_starting: bool = False) -> str | None:
+        reason = self._backlog.why_not_ready() or self._requests.why_not_ready()
+        # Later, a dead worker's shards would make all the others unready at once.
+        if is_starting and self.holdings:
+            return reason or self.holdings.why_not_ready()
+        return reason
+
+    def gauges(self) -> dict[str, float]:
+        if self.holdings is None:
+            return {}
+        held, restoring = self.holdings.held, self.holdings.restoring
+        return {"shards_held": len(held), "shards_restoring": len(restoring)}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         task = self._lifetime.task
         try:
             async with (
-                task(self._plays.run()),
+                task(self._follow_plays()),
                 self.holdings.running() if self.holdings else nullcontext(),
                 task(self._answer_requests()) as answering,
             ):
@@ -70,7 +89,14 @@ class KafkaLink:
                 if self.why_not_ready() is None:
                     await asyncio.wait([answering], timeout=self._drain_seconds)
         finally:
+            if self._courier:
+                await self._courier.aclose()
             await self._client.stop()
+
+    async def _follow_plays(self) -> None:
+        # Joining would show it too, but only after catching up.
+        await self._group.terms.check(self._cluster)
+        await self._plays.run()
 
     async def _answer_requests(self) -> None:
         try:

@@ -85,7 +85,8 @@ async def profile(call: Call) -> Profile:
     user = call.caller.own(call.query(ProfileQuery).user or None)
     if user is None:
         raise InvalidRequest("user is needed")
-    found = (await call.engine()).profile(user)
+    call.check_ready()
+    found = await call.service.answerer.profile_anywhere(user, call.caller.user)
     if found is None:
         raise NotFound("that listener has no plays")
     return found

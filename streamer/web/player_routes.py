@@ -110,7 +110,7 @@ async def recommend(call: Call) -> object:
         request = decode_request(call.body, time.time())
         if call.caller.user is not None:
             request.user = call.caller.own(request.user)
-        reply = await call.service.answerer.recommend(request, listener=call.caller.user)
+        reply = await call.service.answerer.recommend_anywhere(request, call.caller.user)
         # Requests that came together are all scored before any is sent: the engine's data stay in
         # the cache, and the caller's side wakes once.
         await asyncio.sleep(0)

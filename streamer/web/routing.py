@@ -33,10 +33,14 @@ class Call(Struct):
         except (msgspec.ValidationError, UnicodeError) as problem:
             raise InvalidRequest(f"in the query string: {problem}") from None
 
-    async def engine(self) -> Engine:
-        """The caller's. A worker that is catching up would pass off a part for the whole."""
+    def check_ready(self) -> None:
+        """A worker that is catching up would pass off a part for the whole."""
         if reason := self.service.why_not_ready():
             raise Unavailable(reason)
+
+    async def engine(self) -> Engine:
+        """The caller's."""
+        self.check_ready()
         return await self.service.answerer.engine_for(self.caller.user)
 
 

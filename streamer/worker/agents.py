@@ -1,7 +1,7 @@
 """The Faust app: an ingest agent and a recommend agent, each fed whole batches over a channel.
 
-Faust's own consumer stays off. It costs 100 µs an event, commits past an event that failed, and
-empties every channel when its group rebalances. Kafka feeds or HTTP fill the channels instead.
+Faust's own fetching stays off. It costs 100 µs an event, and commits past an event that failed.
+Kafka feeds or HTTP fill the channels instead.
 """
 
 import asyncio
@@ -9,28 +9,29 @@ from collections.abc import AsyncIterable, Awaitable, Callable
 from typing import Any
 
 import faust
+from mode.utils.queues import FlowControlEvent, ThrowableQueue
 
 from topics.client_errors import Unavailable
 
 
-class _NoKafka(faust.App.BootStrategy):
+class AgentsOnly(faust.App.BootStrategy):
     enable_kafka = False
     enable_web = False
     enable_sensors = False
 
 
 class FaustApp(faust.App):
-    BootStrategy = _NoKafka
+    BootStrategy = AgentsOnly
 
-    def __init__(self) -> None:
-        super().__init__("segue", loop=asyncio.get_running_loop())
+    def __init__(self, **settings: Any) -> None:
+        super().__init__("segue", loop=asyncio.get_running_loop(), **settings)
 
     async def on_first_start(self) -> None:
         """Make no folders for tables: the state is in Segue's own store."""
 
-    async def on_started(self) -> None:
-        await super().on_started()
-        self.flow_control.resume()
+    def FlowControlQueue(self, maxsize: int | None = None, **_: Any) -> ThrowableQueue:
+        """A stock channel stops at every rebalance, and loses what it holds."""
+        return ThrowableQueue(flow_control=FlowControlEvent(initially_suspended=False))
 
 
 class Agent:

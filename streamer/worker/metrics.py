@@ -28,12 +28,15 @@ _GAUGES = {
     "users": "Users in the state",
     "tracks": "Tracks in the state",
     "sessions": "Sessions in the state",
+    "shards_held": "Shards whose listeners this worker has whole",
+    "shards_restoring": "Shards that this worker is assigned and is still reading",
 }
 _COUNTERS = {
     "plays_added": "Plays that were new",
     "duplicates": "Plays that were known already",
     "rejected": "Messages that were refused",
     "requests_expired": "Requests that were dropped for their age",
+    "requests_passed_on": "Requests that went on to the worker with the listener's shard",
     "replies_undelivered": "Replies that had no topic to go to",
 }
 

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from scoring.circles import Circles
 from streamer.durable import DurableEngine
+from streamer.kafka.group import GroupApp
 from streamer.kafka.link import KafkaLink
 from streamer.settings import Settings
 from streamer.tokens import TokenFile
@@ -45,7 +46,7 @@ class Service:
         circles = Circles(self.engine)
         self.answerer = Answerer(settings, replica, backlog, circles, metrics, lifetime)
         self._ingester = Ingester(replica, circles, self.tokens, metrics)
-        self._app = FaustApp()
+        self._app = GroupApp() if settings.broker else FaustApp()
         ingest = Agent(self._app, "ingest", self._ingester.apply, lifetime.fail)
         self._kafka: KafkaLink | None = None
         if settings.broker:
@@ -71,7 +72,7 @@ class Service:
     def why_not_ready(self) -> str | None:
         if self.lifetime.ended.is_set():
             return "stopping"
-        if self._kafka is not None and (reason := self._kafka.why_not_ready()):
+        if self._kafka is not None and (reason := self._kafka.why_not_ready(self.is_starting)):
             return reason
         return STARTING if self.is_starting else None
 
@@ -82,4 +83,5 @@ class Service:
             "lag": self.backlog.lag(),
             "checkpoint_age_seconds": self.durable.checkpoint_age,
             **{name: getattr(stats, name) for name in ("plays", "users", "tracks", "sessions")},
+            **(self._kafka.gauges() if self._kafka else {}),
         }
