@@ -1,7 +1,7 @@
 FROM python:3.11-slim
 
 RUN --mount=type=bind,target=/source pip install --no-cache-dir /source
-RUN useradd --create-home segue && install -d -o segue -m 700 /data
+RUN useradd --create-home segue && install -d -o segue -m 700 /data /tokens
 USER segue
 # The kernels are compiled now, into the user's cache, so that a new container starts quickly.
 RUN python -c "from scoring.engine import Engine; Engine().warm()"

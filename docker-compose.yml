@@ -1,5 +1,23 @@
 # One Kafka broker and one worker, both published on the host's loopback only.
+# With `--profile sharded`, three sharded workers take that worker's place.
 name: segue
+
+x-worker: &worker
+  build: .
+  restart: unless-stopped
+  depends_on:
+    kafka:
+      condition: service_healthy
+  # The image's health check asks /ready. A stop writes a checkpoint, which needs some time.
+  stop_grace_period: 60s
+
+x-sharded: &sharded
+  <<: *worker
+  profiles: [sharded]
+  environment:
+    SEGUE_BROKER: kafka:19092
+    SEGUE_SHARDED: "true"
+    SEGUE_TOKENS: /tokens/tokens.json
 
 services:
   kafka:
@@ -32,20 +50,35 @@ services:
     stop_grace_period: 60s
 
   worker:
-    build: .
-    restart: unless-stopped
-    depends_on:
-      kafka:
-        condition: service_healthy
+    <<: *worker
+    # It runs when no profile is named.
+    profiles: [""]
     ports:
       - 127.0.0.1:8000:8000
     environment:
       SEGUE_BROKER: kafka:19092
     volumes:
       - worker:/data
-    # The image's health check asks /ready. A stop writes a checkpoint, which needs some time.
-    stop_grace_period: 60s
+
+  sharded-1:
+    <<: *sharded
+    ports: ["127.0.0.1:8001:8000"]
+    volumes: ["sharded-1:/data", "tokens:/tokens"]
+
+  sharded-2:
+    <<: *sharded
+    ports: ["127.0.0.1:8002:8000"]
+    volumes: ["sharded-2:/data", "tokens:/tokens"]
+
+  sharded-3:
+    <<: *sharded
+    ports: ["127.0.0.1:8003:8000"]
+    volumes: ["sharded-3:/data", "tokens:/tokens"]
 
 volumes:
   kafka:
   worker:
+  sharded-1:
+  sharded-2:
+  sharded-3:
+  tokens:
