@@ -18,6 +18,7 @@ TEST_SECONDS = 14 * 86400
 SESSION_GAP = 1800
 LONGEST_OPENING = 50
 QUERIES = 4000
+COPY_SHIFT = 601
 
 
 class Query(Struct, frozen=True):
@@ -105,7 +106,7 @@ def enlarged(plays: pl.DataFrame, copies: int) -> list[pl.LazyFrame]:
     return [
         plays.lazy().with_columns(
             pl.col("user") + f"-{copy}" * (copy > 0),
-            (pl.col("played_at") - 601 * copy).clip(0),
+            (pl.col("played_at") - COPY_SHIFT * copy).clip(0),
             pl.col("track_id") + f"-{copy}" * (copy % 2),
         )
         for copy in range(copies)

@@ -4,13 +4,11 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from replay.reading import History, LeftOut
-from state.facts.batch import Batch, Plays
+from replay.reading import HistoryStream, LeftOut
+from state.facts.batch import BATCH_ROWS, Batch, size_of
 from topics.stats import Applied
 
 Progress = Callable[[int, int], None]
-
-_LEAST_BATCH = 500_000
 
 
 class ImportSummary(Struct, kw_only=True):
@@ -30,25 +28,24 @@ class ImportSummary(Struct, kw_only=True):
 
 
 def import_history(
-    history: History,
+    history: HistoryStream,
     send: Callable[[Batch], Applied | None],
-    batch_size: int | None = None,
+    batch_size: int = BATCH_ROWS,
     progress: Progress | None = None,
 ) -> ImportSummary:
     summary = ImportSummary(
-        read=len(history.plays),
-        facts=len(history.facts),
+        read=history.play_count,
+        facts=history.facts.count,
         left_out=history.left_out,
         notes=history.notes,
     )
-    # Each batch looks its names up again, so a large log goes in larger ones.
-    batch_size = batch_size or max(_LEAST_BATCH, len(history.plays) // 20)
     done = 0
     for batch in history.batches(batch_size):
         if (counts := send(batch)) is not None:
             for field in ("plays", "duplicates", "untimed"):
                 setattr(summary, field, (getattr(summary, field) or 0) + getattr(counts, field))
-        done += sum(len(part) if isinstance(part, Plays) else 1 for part in batch)
+        done += sum(map(size_of, batch))
+        del batch  # before the next is made
         if progress is not None:
             progress(done, summary.read + summary.facts)
     return summary

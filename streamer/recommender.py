@@ -127,14 +127,13 @@ class Recommender:
             library: Read the files as a library of tracks, and not as plays.
             day_first: Whether 01/02/2020 is in February, for files whose dates do not show it.
         """
-        from replay.reading import ReadOptions, read_history
+        from replay.reading import ReadOptions, stream_history
         from streamer.importing import import_history
 
         self._durable.check_open()
         options = ReadOptions(user, timezone, dict(columns or {}), library, day_first)
         files = [paths] if isinstance(paths, str | PathLike) else list(paths)
-        history = read_history(files, options, time.time())
-        with self._lock:
+        with stream_history(files, options, time.time()) as history, self._lock:
             summary = import_history(history, self._store)
             self._checkpoint_if_due()
         return summary

@@ -8,12 +8,12 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from io import BytesIO
 from pathlib import PurePath
 from typing import IO, Any
 
 from replay.reading.errors import UnreadableFile, first_line
 from replay.reading.files import File, may_hold_data
+from replay.reading.spill import spooled
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -43,7 +43,7 @@ class Unpacker:
 
     def __init__(self, file: File) -> None:
         self._name = file.name
-        self._bytes_left = FREE_BYTES + EXPANSION * len(file.data)
+        self._bytes_left = FREE_BYTES + EXPANSION * file.size
         self._members_left = MEMBERS
 
     def unpack(self, file: File, depth: int = 0) -> Iterator[tuple[File, float]]:
@@ -51,35 +51,38 @@ class Unpacker:
         if depth > NESTING:
             raise UnreadableFile(f"{self._name} nests archives past the limit of {NESTING}")
         try:
+            file.stream.seek(0)
             for magic, opener in _COMPRESSION.items():
-                if file.data.startswith(magic):
-                    data = self._read(opener(BytesIO(file.data)))
-                    yield from self.unpack(File(file.name, data, file.path, file.found), depth + 1)
+                if file.head.startswith(magic):
+                    with spooled(self._chunks(opener(file.stream))) as stream:
+                        inner = File(file.name, stream, file.path, file.found)
+                        yield from self.unpack(inner, depth + 1)
                     return
-            members = self._members(file.data)
+            members = self._members(file)
             if members is None:
                 yield file, 1.0
                 return
             for done, (name, open_member) in enumerate(members):
-                member = File(f"{file.name}/{name}", self._read(open_member()), None, found=True)
-                for plain, share in self.unpack(member, depth + 1):
-                    yield plain, (done + share) / len(members)
+                with spooled(self._chunks(open_member())) as stream:
+                    member = File(f"{file.name}/{name}", stream, None, found=True)
+                    for plain, share in self.unpack(member, depth + 1):
+                        yield plain, (done + share) / len(members)
         except UnreadableFile:
             raise
         except _DAMAGE as problem:
             raise UnreadableFile(f"cannot unpack {file.name}: {first_line(problem)}") from None
 
-    def _members(self, data: bytes) -> list[tuple[str, Callable[[], Any]]] | None:
+    def _members(self, file: File) -> list[tuple[str, Callable[[], Any]]] | None:
         members: list[tuple[str, int, Any]]
-        if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            archive = zipfile.ZipFile(BytesIO(data))
+        if file.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            archive = zipfile.ZipFile(file.stream)
             members = [
                 (info.filename, info.file_size, lambda info=info: archive.open(info))
                 for info in archive.infolist()
                 if not info.is_dir()
             ]
-        elif data[257:263] in (b"ustar\0", b"ustar ") and b"\0" in data[:257]:
-            tar = tarfile.TarFile(fileobj=BytesIO(data), errors="replace")
+        elif file.head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in file.head[:257]:
+            tar = tarfile.TarFile(fileobj=file.stream, errors="replace")
             members = [
                 (info.name, info.size, lambda info=info: tar.extractfile(info))
                 for info in tar
@@ -94,13 +97,12 @@ class Unpacker:
         self._afford(sum(size for _, size, _ in members))
         return sorted(((name, opener) for name, _, opener in members), key=lambda pair: pair[0])
 
-    def _read(self, stream: IO[bytes]) -> bytes:
-        unpacked = BytesIO()
+    def _chunks(self, stream: IO[bytes]) -> Iterator[bytes]:
         with stream:
             while chunk := stream.read(2**22):
                 self._afford(len(chunk))
-                self._bytes_left -= unpacked.write(chunk)
-        return unpacked.getvalue()
+                self._bytes_left -= len(chunk)
+                yield chunk
 
     def _afford(self, size: int) -> None:
         if size > self._bytes_left:

@@ -3,12 +3,14 @@
 import difflib
 from collections.abc import Collection, Mapping
 
+import msgspec
 from msgspec import Struct
 
 from replay.reading.columns import columns_of, kind_of, plain_name
 from replay.reading.errors import UnknownLayout, UnreadableFile
 from replay.reading.options import ReadOptions
 from replay.reading.report import Report
+from replay.reading.whole_file import WholeFile
 
 
 class ImportContext(Struct):
@@ -17,6 +19,8 @@ class ImportContext(Struct):
     report: Report
     # The fields of the user's mapping whose column some file had.
     mapped: set[str] = set()
+    # The file that is being read.
+    whole: WholeFile = msgspec.field(default_factory=WholeFile)
 
     def columns(self, header: Collection[str], own_names: Mapping[str, str]) -> dict[str, str]:
         """The column of `header` that holds each field."""

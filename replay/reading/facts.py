@@ -148,3 +148,5 @@ FACT_READERS: dict[str, Callable[[FileTable], list[Fact]]] = {
     "follows": follows,
     "library": library,
 }
+# One message is made of rows from anywhere in the file, so these readers need all of it.
+GROUPED_KINDS = ("playlists", "tags")

@@ -1,8 +1,14 @@
 """A file's contents, and which files of a folder or an archive are worth opening."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
+from typing import IO, TypeVar
 
-from msgspec import Struct
+from replay.reading import spill
+from replay.reading.errors import UnreadableFile
+
+T = TypeVar("T")
+_HEAD_BYTES = 512
 
 _SUFFIXES = {
     *("", ".csv", ".tsv", ".tab", ".txt", ".dat", ".log", ".parquet", ".pq", ".m3u", ".m3u8"),
@@ -11,13 +17,35 @@ _SUFFIXES = {
 }
 
 
-class File(Struct):
-    name: str
-    data: bytes
-    # Where it lies, unless it came out of an archive.
-    path: Path | None
-    # It was not asked for by name, but found in a folder or an archive.
-    found: bool
+class File:
+    def __init__(self, name: str, stream: IO[bytes], path: Path | None, found: bool) -> None:
+        self.name = name
+        self.stream = stream
+        # Where it lies, unless it came out of an archive.
+        self.path = path
+        # It was not asked for by name, but found in a folder or an archive.
+        self.found = found
+        self.size = stream.seek(0, 2)
+        self.is_small = self.size <= spill.SMALL_BYTES
+        self.head = self.read(0, _HEAD_BYTES)
+
+    def read(self, start: int, size: int) -> bytes:
+        try:
+            self.stream.seek(start)
+            return self.stream.read(min(size, self.size - start))
+        except OSError as problem:
+            raise UnreadableFile(f"cannot read {self.name}: {problem.strerror}") from None
+
+
+def marking_last(pieces: Iterable[T]) -> Iterator[tuple[T, bool]]:
+    """Each piece, and whether it is the last."""
+    held: list[T] = []
+    for piece in pieces:
+        if held:
+            yield held.pop(), False
+        held.append(piece)
+    if held:
+        yield held.pop(), True
 
 
 def may_hold_data(path: PurePath) -> bool:

@@ -1,13 +1,16 @@
 """From the paths that the user gave to the plain files in and under them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import IO
 
 from replay.reading.archives import Unpacker
 from replay.reading.errors import UnreadableFile
 from replay.reading.files import File, may_hold_data
+from replay.reading.spill import spooled
 
 Progress = Callable[[int, int], None]
 
@@ -24,15 +27,26 @@ def files_of(
         nonlocal done
         for path in listed:
             progress(done, total)
-            with _naming_the_path():
-                data = path.read_bytes()
-            file = File(str(path).encode(errors="replace").decode(), data, path, path != asked)
-            for plain, share in Unpacker(file).unpack(file):
-                yield plain
-                progress(min(total, done + int(len(data) * share)), total)
-            done = min(total, done + len(data))
+            with _opened(path) as stream:
+                file = File(
+                    str(path).encode(errors="replace").decode(), stream, path, path != asked
+                )
+                for plain, share in Unpacker(file).unpack(file):
+                    yield plain
+                    progress(min(total, done + int(file.size * share)), total)
+            done = min(total, done + file.size)
 
     return ((path, contents(path, listed)) for path, listed in listings)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    with ExitStack() as stack:
+        with _naming_the_path():
+            stream: IO[bytes] = stack.enter_context(path.open("rb"))
+            if not path.is_file():  # a pipe can be read only once
+                stream = stack.enter_context(spooled(iter(partial(stream.read, 2**22), b"")))
+        yield stream
 
 
 @contextmanager

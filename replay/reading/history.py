@@ -1,29 +1,27 @@
 """Everything that a set of files holds, checked and in order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from os import PathLike
-from pathlib import Path, PurePath
 
 import polars as pl
 from msgspec import Struct
 
-from replay.reading.columns import kind_of
+from replay.reading import sorting
+from replay.reading.contents import Contents
 from replay.reading.context import ImportContext
-from replay.reading.errors import MalformedFile, UnknownLayout, UnreadableFile
-from replay.reading.facts import FACT_READERS
-from replay.reading.files import File
+from replay.reading.errors import UnreadableFile
 from replay.reading.folders import Progress, files_of
-from replay.reading.formats import read_table
 from replay.reading.options import ReadOptions
 from replay.reading.packing import packed_plays
-from replay.reading.plays import checked_plays
 from replay.reading.report import PLACES_SHOWN, LeftOut, Report
-from replay.reading.table import LINE, FileTable
+from replay.reading.spill import Spill
+from replay.reading.table import LINE
 from state.facts.batch import Batch, Plays
 from state.facts.names import fold
-from topics.messages import Fact, Forget
+from topics.messages import Fact
 
-_NAMES_SHOWN = 20
+Paths = Sequence[str | PathLike[str]]
 
 
 class History(Struct):
@@ -36,110 +34,77 @@ class History(Struct):
 
     def batches(self, size: int) -> Iterator[Batch]:
         """The facts and then the plays, about `size` rows at a time."""
-        batch: Batch = []
-        rows = 0
-        for fact in self.facts:
-            batch.append(fact)
-            rows += 1 + len(getattr(fact, "tracks", None) or getattr(fact, "tags", None) or ())
-            if rows >= size:
-                yield batch
-                batch, rows = [], 0
-        if batch:
+        return _batches(self.facts, [self.plays], size)
+
+
+class HistoryStream(Struct):
+    """A `History` of any size, to be taken once."""
+
+    plays: Iterator[Plays]
+    play_count: int
+    facts: sorting.FactQueue
+    left_out: dict[str, LeftOut]
+    notes: list[str]
+
+    def batches(self, size: int) -> Iterator[Batch]:
+        return _batches(self.facts, self.plays, size)
+
+
+def _batches(facts: Iterable[Fact], stretches: Iterable[Plays], size: int) -> Iterator[Batch]:
+    batch: Batch = []
+    rows = 0
+    for fact in facts:
+        batch.append(fact)
+        rows += sorting.rows_of(fact)
+        if rows >= min(size, sorting.HELD_FACT_ROWS):
             yield batch
-        for start in range(0, len(self.plays), size):
-            yield [self.plays.take(slice(start, start + size))]
+            batch, rows = [], 0
+    if batch:
+        yield batch
+    for plays in stretches:
+        for start in range(0, len(plays), size):
+            yield [plays if len(plays) <= size else plays.take(slice(start, start + size))]
+        del plays  # before the next is made
 
 
 def read_history(
-    paths: Sequence[str | PathLike[str]],
-    options: ReadOptions,
-    now: float,
-    progress: Progress | None = None,
+    paths: Paths, options: ReadOptions, now: float, progress: Progress | None = None
 ) -> History:
     """Read files, folders and archives of any known layout. `now` refuses future plays."""
-    context = ImportContext(options, now, Report())
-    contents = _Contents(context)
+    stream = _read(paths, ImportContext(options, now, Report()), progress, None)
+    plays = next(stream.plays, packed_plays(pl.DataFrame()))
+    return History(plays, list(stream.facts), stream.left_out, stream.notes)
+
+
+@contextmanager
+def stream_history(
+    paths: Paths, options: ReadOptions, now: float, progress: Progress | None = None
+) -> Iterator[HistoryStream]:
+    """`read_history` in bounded memory. Every file is read and checked on entry."""
+    with closing(Spill()) as spill:
+        yield _read(paths, ImportContext(options, now, Report()), progress, spill)
+
+
+def _read(
+    paths: Paths, context: ImportContext, progress: Progress | None, spill: Spill | None
+) -> HistoryStream:
+    contents, columns, report = Contents(context, spill), context.options.columns, context.report
     for path, files in files_of(paths, progress or (lambda done, total: None)):
         contents.read(path, files)
-    for field in sorted(options.columns.keys() - context.mapped):
-        raise UnreadableFile(f"--columns names {options.columns[field]!r}, which no file has")
+    for field in sorted(columns.keys() - context.mapped):
+        raise UnreadableFile(f"--columns names {columns[field]!r}, which no file has")
     if not contents.rows:
         raise contents.nothing_in(", ".join(map(str, paths[:PLACES_SHOWN])))
-    plays = packed_plays(contents.surviving_plays())
-    _note_lookalikes(plays.users, context.report)
-    return History(plays, contents.facts, context.report.left_out, context.report.notes)
+    count, users = 0, pl.DataFrame(schema={"user": pl.String, LINE: pl.Int64})
+    for some in map(contents.surviving, contents.plays.scan(users.columns)):
+        count += len(some)
+        users = pl.concat([users, some.select(users.columns)]).group_by("user").min()
+    _note_lookalikes(users.sort(LINE)["user"], report)
+    plays = map(packed_plays, map(contents.surviving, contents.plays.drain()))
+    return HistoryStream(plays, count, contents.facts, report.left_out, report.notes)
 
 
-class _Contents:
-    """What the files have yielded so far."""
-
-    def __init__(self, context: ImportContext) -> None:
-        self._context = context
-        self.rows = 0
-        self.facts: list[Fact] = []
-        self._frames: list[pl.DataFrame] = []
-        # For each forgotten user, the frame and line of the last `forget`.
-        self._forgotten: dict[object, tuple[int, int]] = {}
-
-    def read(self, path: Path, files: Iterator[File]) -> None:
-        report, before, is_container = self._context.report, self.rows, True
-        unknown: list[str] = []
-        causes: list[str] = []
-        for file in files:
-            is_container = file.found
-            try:
-                self._add(read_table(file, self._context))
-            except MalformedFile as problem:
-                if not file.found:
-                    raise
-                causes.append(str(problem))
-                if isinstance(problem, UnknownLayout):
-                    unknown.append(PurePath(file.name).name)
-                else:
-                    report.note(f"passed over: {problem}")
-        if is_container and self.rows == before:
-            raise self.nothing_in(str(path), *causes[:2])
-        if unknown:
-            names = ", ".join(unknown[:_NAMES_SHOWN]) + ", …" * (len(unknown) > _NAMES_SHOWN)
-            report.note(f"{path}: passed over, as in no known layout: {names}")
-
-    def _add(self, table: FileTable) -> None:
-        number = len(self._frames)
-        self._forgotten |= {
-            fact.user: (number, line) for line, fact in table.facts if isinstance(fact, Forget)
-        }
-        kind = (
-            kind_of(table.rows.columns, self._context.options.library) if len(table.rows) else None
-        )
-        plays = checked_plays(table) if kind == "plays" else pl.DataFrame()
-        facts = [fact for _, fact in table.facts]
-        if kind in FACT_READERS:
-            facts += FACT_READERS[kind](table)
-        self._frames.append(plays)
-        self.facts += facts
-        self.rows += len(plays) + len(facts)
-
-    def nothing_in(self, where: str, *causes: str) -> UnreadableFile:
-        left_out = [f"{why}: {rows}" for why, rows in self._context.report.left_out.items()]
-        reasons = [*causes, *left_out][:PLACES_SHOWN]
-        return UnreadableFile("; ".join([f"no usable rows in {where}", *reasons]))
-
-    def surviving_plays(self) -> list[pl.DataFrame]:
-        frames = []
-        for number, plays in enumerate(self._frames):
-            last_erased = {
-                user: line if frame == number else 2**32
-                for user, (frame, line) in self._forgotten.items()
-                if frame >= number
-            }
-            if last_erased and len(plays):
-                erased = pl.col("user").replace_strict(last_erased, default=0)
-                plays = plays.filter(pl.col(LINE) > erased)
-            frames.append(plays)
-        return [plays for plays in frames if len(plays)]
-
-
-def _note_lookalikes(users: list[str], report: Report) -> None:
+def _note_lookalikes(users: Iterable[str], report: Report) -> None:
     seen: dict[str, str] = {}
     for user in users:
         if (other := seen.setdefault(fold(user).strip("."), user)) != user:

@@ -1,6 +1,4 @@
-"""From the checked plays of all files to `Plays`, the columns that the engine takes."""
-
-from collections.abc import Sequence
+"""From checked plays to `Plays`, the columns that the engine takes."""
 
 import numpy as np
 import polars as pl
@@ -14,11 +12,10 @@ _LISTED = [field for field in PLAY_RULES.texts if field not in TRACK_FIELDS]
 _NUMBERS = [*PLAY_RULES.numbers, *PLAY_RULES.flags]
 
 
-def packed_plays(frames: Sequence[pl.DataFrame]) -> Plays:
-    """The checked plays of all files, stably sorted by time."""
-    if not frames:
+def packed_plays(frame: pl.DataFrame) -> Plays:
+    """Checked plays, stably sorted by time."""
+    if frame.is_empty():
         return Plays(blank_rows(0), [], [])
-    frame = pl.concat(frames, how="diagonal")
     rows = blank_rows(len(frame))
     rows["played_at"] = frame["played_at"].to_numpy()
     lists: dict[str, list[str]] = {}

@@ -4,15 +4,19 @@ import polars as pl
 
 from replay.reading.checks import check_fields, check_flag, check_text
 from replay.reading.errors import UnreadableFile
-from replay.reading.play_order import is_newest_first, move_to_start
+from replay.reading.play_order import START, start_of
 from replay.reading.table import LINE, FileTable
 from replay.reading.times import seconds_of
+from replay.reading.whole_file import WholeFile
 from topics import limits
 from topics.rules import PLAY_RULES, latest_play_time
 
 
 def checked_plays(table: FileTable) -> pl.DataFrame:
-    """The plays that `topics.validation` would accept, with ties in the order played."""
+    """The plays that `topics.validation` would accept.
+
+    Where the file says when they ended, `played_at` is that time, and START is beside it.
+    """
     table.layout.leave_out_non_plays(table)
     _leave_out_private(table)
     _name_user(table)
@@ -23,14 +27,11 @@ def checked_plays(table: FileTable) -> pl.DataFrame:
         table.set(duration_ms=pl.when(table.text("reasonend") == "trackdone").then("ms_played"))
     ended = "played_at" not in table
     _check_times(table, "ended_at" if ended else "played_at")
-    if is_newest_first(table.rows):
-        table.rows = table.rows.reverse()
-    if ended:
-        move_to_start(table)
     numbers = (*PLAY_RULES.numbers, *PLAY_RULES.flags)
     return table.rows.select(
         LINE,
         pl.col("played_at").cast(pl.UInt32),
+        *([start_of(table).alias(START)] if ended else []),
         *(field for field in PLAY_RULES.texts if field in table),
         *(pl.col(field).cast(pl.Int64) for field in numbers if field in table),
     )
@@ -46,17 +47,25 @@ def _name_user(table: FileTable) -> None:
     user = table.context.options.user
     check_text(table, "user", PLAY_RULES.texts["user"])
     names = table.rows["user"].drop_nulls() if "user" in table else pl.Series(dtype=pl.String)
+    whole = table.context.whole
     if user is None:
-        if names.is_empty() and len(table.rows):
+        if whole.decide(
+            "nameless", lambda named, rows: rows > named == 0, len(names), len(table.rows)
+        ):
             raise UnreadableFile(
                 f"{table.name} names no user: say whose plays they are with --user"
             )
-    elif table.layout.personal or names.n_unique() <= 1:
+    elif table.layout.personal or not _has_several(names, whole):
         table.set(user=pl.lit(user))
     else:
         table.note("it holds several users, who keep their names in spite of --user")
     table.set(user=table.text("user"))
     table.leave_out("no user", pl.col("user").is_null())
+
+
+def _has_several(names: pl.Series, whole: WholeFile) -> bool:
+    others = len(names) > 0 and (names != whole.carried.setdefault("first user", names[0])).any()
+    return whole.anywhere("several users", others)
 
 
 def _check_times(table: FileTable, field: str) -> None:

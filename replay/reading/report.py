@@ -30,3 +30,9 @@ class Report(Struct):
     def note(self, text: str) -> None:
         if len(self.notes) < NOTES and text not in self.notes:
             self.notes.append(text)
+
+    def add(self, later: "Report") -> None:
+        for reason, rows in later.left_out.items():
+            self.leave_out(reason, rows.count, rows.places)
+        for text in later.notes:
+            self.note(text)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import polars as pl
 from msgspec import Struct
 
+from replay.reading.columns import Kind, kind_of
 from replay.reading.context import ImportContext
 from replay.reading.errors import UnreadableFile
 from replay.reading.report import PLACES_SHOWN
@@ -12,13 +13,6 @@ from topics.messages import Fact
 from topics.rules import NOT_A_SPACE
 
 LINE = "line"
-_FREE_CELLS = 20_000_000
-
-
-def check_density(name: str, data: bytes, width: int) -> None:
-    """Refuse text whose lines are so empty that its table would dwarf it."""
-    if data.count(b"\n") * width > _FREE_CELLS + 2 * len(data):
-        raise UnreadableFile(f"{name} is past the limit of {_FREE_CELLS:,} empty cells")
 
 
 class FileSample(Struct):
@@ -73,7 +67,7 @@ PLAIN_TABLE = Layout()
 
 
 class FileTable(Struct):
-    """`rows` has a column for each field that the file has, and LINE."""
+    """A piece of a file. `rows` has a column for each field that the file has, and LINE."""
 
     name: str
     rows: pl.DataFrame
@@ -90,6 +84,10 @@ class FileTable(Struct):
 
     def __contains__(self, field: str) -> bool:
         return field in self.rows.columns
+
+    @property
+    def kind(self) -> Kind | None:
+        return kind_of(self.rows.columns, self.context.options.library)
 
     def place(self, line: int) -> str:
         return f"{self.name}:{line}" if self.by_line else f"{self.name} row {line}"

@@ -55,16 +55,25 @@ def seconds_of(table: FileTable, field: str) -> pl.Series:
 def _from_numbers(numbers: pl.Series, table: FileTable) -> pl.Series:
     number = pl.first()
     frame = numbers.fill_nan(None).to_frame()
-    least, most = frame.select(least=number.min(), most=number.max()).fill_null(0).row(0)
-    if _DAY_NUMBERS[0] < least <= most < _DAY_NUMBERS[1] and (numbers % 1 != 0).any():
+    whole = table.context.whole
+    known, days, fractions, large = frame.select(
+        known=number.count(),
+        days=number.is_between(*_DAY_NUMBERS, closed="none").sum(),
+        fractions=(number % 1 != 0).sum(),
+        large=(number >= 1e11).sum(),
+    ).row(0)
+    if whole.decide(
+        "day numbers", lambda n, days, odd: n == days and odd > 0, known, days, fractions
+    ):
         raise UnreadableFile(
-            f"{table.name}: times such as {least} look like a spreadsheet's day numbers:"
-            " format the column as 2024-01-31 18:30:00"
+            f"{table.name}: times such as {frame.min().item()} look like a spreadsheet's day"
+            " numbers: format the column as 2024-01-31 18:30:00"
         )
-    if most >= 1e11:
-        # From 1e11 to 1e12 lie both the far future in seconds and the last century in
-        # milliseconds, so there the rest of the column decides.
-        milliseconds = (number >= 1e12) | ((number >= 1e11) & (number.median() >= 1e11))
+    # From 1e11 to 1e12 lie both the far future in seconds and the last century in
+    # milliseconds, so there the rest of the column decides.
+    mostly_large = whole.decide("milliseconds", lambda n, large: 0 < n <= 2 * large, known, large)
+    if large:
+        milliseconds = number >= (1e11 if mostly_large else 1e12)
         unit = pl.when(number >= 1e18).then(1e9).when(number >= 1e15).then(1e6)
         frame = frame.select(number / unit.when(milliseconds).then(1e3).otherwise(1))
     seconds = frame.to_series()
@@ -136,7 +145,9 @@ def _is_day_first(respelled: pl.Series, text: pl.Series, table: FileTable) -> bo
         return table.context.options.day_first
     parts = respelled.str.extract_groups(_DAY_AND_MONTH).struct.unnest()
     first, second, _ = parts.cast(pl.Int32, strict=False)
-    day_first, month_first = (first > 12).any(), (second > 12).any()
+    whole = table.context.whole
+    day_first = whole.anywhere("a day first", (first > 12).any())
+    month_first = whole.anywhere("a month first", (second > 12).any())
     doubtful = (first != second).arg_true()
     if day_first == month_first and len(doubtful):
         row = doubtful[0]

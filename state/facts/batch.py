@@ -121,6 +121,8 @@ class Plays(Struct):
 
 
 Batch = list[Plays | Fact]
+# Each batch looks its names up again, so an import goes in large ones.
+BATCH_ROWS = 500_000
 
 
 def batch_of(messages: Sequence[Message]) -> Batch:

@@ -1,4 +1,5 @@
 import time
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -28,16 +29,15 @@ def import_(
     json: options.Json = False,
 ) -> None:
     """Import histories, playlists, tags or a library."""
-    from replay.reading import ReadOptions, read_history
+    from replay.reading import ReadOptions, stream_history
     from streamer.importing import import_history
 
     how = ReadOptions(user, timezone, options.pairs_of(columns, "--columns"), library, day_first)
-    with progress_bar("Reading") as progress:
-        history = read_history(files, how, time.time(), progress)
-    with (
-        progress_bar("Importing") as progress,
-        open_target("create", config, data, url, token, broker) as target,
-    ):
+    with ExitStack() as stack:
+        with progress_bar("Reading") as progress:
+            history = stack.enter_context(stream_history(files, how, time.time(), progress))
+        progress = stack.enter_context(progress_bar("Importing"))
+        target = stack.enter_context(open_target("create", config, data, url, token, broker))
         summary = import_history(history, target.send, target.batch_size, progress)
     if json:
         print_json(summary)

@@ -122,10 +122,10 @@ def _through_kafka(settings: "Settings") -> "OpenTarget":
 
 def _feed(history: "History", target: "Target", speed: float) -> int:
     from replay.pacing import paced
-    from streamer.importing import import_history
 
     facts = replace(history, plays=history.plays.take(slice(0)))
-    import_history(facts, target.send, target.batch_size)
+    for batch in facts.batches(target.batch_size):
+        target.send(batch)
     sent = 0
     with progress_bar("Feeding") as progress:
         for plays in paced(history.plays, speed):

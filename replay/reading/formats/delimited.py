@@ -16,14 +16,15 @@ import polars as pl
 from msgspec import Struct
 
 from replay.reading.context import ImportContext
-from replay.reading.files import File
+from replay.reading.files import marking_last
+from replay.reading.formats.text import GUARD_LINE, Text
 from replay.reading.layouts import LAYOUTS, layout_of
-from replay.reading.table import LINE, PLAIN_TABLE, FileSample, FileTable, Layout, check_density
+from replay.reading.table import LINE, PLAIN_TABLE, FileSample, FileTable, Layout
 
 _SEPARATORS = "\t,;|"
 _HEAD_LINES = 500
 _RECORD_LINES = 20
-_HEAD_BYTES = 2**16
+_LONGEST_CELL_LINES = 10_000
 _HEADERLESS = [layout for layout in LAYOUTS if layout.header]
 
 
@@ -37,34 +38,33 @@ class _Shape(Struct):
     spaced: bool = False
 
 
-def is_mine(file: File) -> bool:
+def is_mine(text: Text) -> bool:
     """Any text may be, so this format is asked last."""
     return True
 
 
-def read(file: File, context: ImportContext) -> FileTable:
-    name, data = file.name, file.data
-    head = data[:_HEAD_BYTES].decode(errors="ignore").split("\n")[:_HEAD_LINES]
+def read(text: Text, context: ImportContext) -> Iterator[FileTable]:
+    head = text.head.decode(errors="ignore").split("\n")[:_HEAD_LINES]
     shape = _shape_of(head, context)
     if shape is None:
-        raise context.unknown_columns(name, [next(filter(None, map(str.strip, head)), "")])
+        raise context.unknown_columns(text.name, [next(filter(None, map(str.strip, head)), "")])
     # One column more than the header has shows the rows that have too many.
     width = len(shape.header) + 1
-    check_density(name, data, width)
-    cells = _regular_cells(data, shape, width)
-    if cells is None:
-        cells = _irregular_cells(data, shape, width)
-    cells = cells.with_columns(pl.col(pl.String).str.strip_chars(" \t\n\0\xa0").replace("", None))
-    cells = cells.filter(pl.any_horizontal(pl.col(pl.String).is_not_null()))
+    text.check_density(width)
     remarks = [line.strip() for line in head[: shape.lines_above]]
-    table = FileTable(name, cells, context, shape.layout, remarks=remarks)
-    table.leave_out("more fields than the table has columns", pl.nth(width - 1).is_not_null())
     columns = context.columns(shape.header, shape.layout.own_names)
-    table.rows = table.rows.select(
-        LINE, **{field: pl.nth(shape.header.index(column)) for field, column in columns.items()}
-    )
-    _restore_ids(table)
-    return table
+    for cells in _cells(text, shape, width):
+        cells = cells.with_columns(
+            pl.col(pl.String).str.strip_chars(" \t\n\0\xa0").replace("", None)
+        )
+        cells = cells.filter(pl.any_horizontal(pl.col(pl.String).is_not_null()))
+        table = FileTable(text.name, cells, context, shape.layout, remarks=remarks)
+        table.leave_out("more fields than the table has columns", pl.nth(width - 1).is_not_null())
+        table.rows = table.rows.select(
+            LINE, **{field: pl.nth(shape.header.index(column)) for field, column in columns.items()}
+        )
+        _restore_ids(table)
+        yield table
 
 
 def _shape_of(head: list[str], context: ImportContext) -> _Shape | None:
@@ -111,17 +111,46 @@ def _schema(width: int) -> dict[str, type[pl.String]]:
     return {str(column): pl.String for column in range(width)}
 
 
+def _cells(text: Text, shape: _Shape, width: int) -> Iterator[pl.DataFrame]:
+    """The cells and LINE of each piece. A record that may go on is left for the next."""
+    rest, lines_before = b"", 0
+    for piece, is_last in marking_last(text.pieces()):
+        stream = BytesIO(rest + piece)
+        lines_before += len(list(islice(stream, max(0, shape.lines_above - lines_before))))
+        data = stream.read()
+        end = len(data) if is_last or not shape.quoted else _end_outside_quotes(data)
+        cells = _regular_cells(data[:end], shape, width)
+        if cells is None:
+            stream = BytesIO(data)
+            sure, *unsure = data.rsplit(b"\n", _RECORD_LINES)
+            stop = len(data) if is_last else len(sure) * (len(unsure) == _RECORD_LINES)
+            cells = _irregular_cells(stream, stop, shape, width)
+            end = stream.tell()
+        yield cells.with_columns(pl.col(LINE) + lines_before)
+        rest, lines_before = data[end:], lines_before + data.count(b"\n", 0, end)
+
+
+def _end_outside_quotes(data: bytes) -> int:
+    end, quotes = len(data), data.count(b'"')
+    for _ in range(_LONGEST_CELL_LINES):
+        if quotes % 2 == 0:
+            return end
+        start = data.rfind(b"\n", 0, end - 1) + 1
+        end, quotes = start, quotes - data.count(b'"', start, end)
+    return len(data)
+
+
 def _regular_cells(data: bytes, shape: _Shape, width: int) -> pl.DataFrame | None:
-    """The cells and LINE, or None if the file's quotes break the rules."""
+    """None if the quotes break the rules."""
     if shape.spaced and shape.quoted:
         return None
     try:
         cells = pl.read_csv(
-            data,
+            GUARD_LINE + data,
+            skip_lines=1,
             has_header=False,
             separator=shape.separator,
             quote_char='"' if shape.quoted else None,
-            skip_lines=shape.lines_above,
             schema=_schema(width),
             extra_columns="ignore",
             missing_columns="insert",
@@ -130,8 +159,8 @@ def _regular_cells(data: bytes, shape: _Shape, width: int) -> pl.DataFrame | Non
         )
     except pl.exceptions.PolarsError:
         return None
-    line = pl.int_range(pl.len(), dtype=pl.get_index_type()) + shape.lines_above + 1
-    if len(cells) + shape.lines_above < data.count(b"\n") + (not data.endswith(b"\n")):
+    line = pl.int_range(pl.len(), dtype=pl.get_index_type()) + 1
+    if len(cells) < data.count(b"\n") + (not data.endswith(b"\n")):
         breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
         separators = pl.sum_horizontal(pl.all().str.count_matches(shape.separator, literal=True))
         if cells.select(((breaks > 0) & (separators >= width - 2)).any()).item():
@@ -140,9 +169,11 @@ def _regular_cells(data: bytes, shape: _Shape, width: int) -> pl.DataFrame | Non
     return cells.with_columns(line.alias(LINE))
 
 
-def _irregular_cells(data: bytes, shape: _Shape, width: int) -> pl.DataFrame:
+def _irregular_cells(stream: BytesIO, stop: int, shape: _Shape, width: int) -> pl.DataFrame:
     padding = [""] * width
-    records = ((*(fields + padding)[:width], line) for line, fields in _records(data, shape))
+    records = (
+        (*(fields + padding)[:width], line) for line, fields in _records(stream, stop, shape)
+    )
     schema = pl.Schema([*_schema(width).items(), (LINE, pl.get_index_type())])
     chunks = iter(lambda: list(islice(records, 50_000)), [])
     return pl.concat(
@@ -150,12 +181,14 @@ def _irregular_cells(data: bytes, shape: _Shape, width: int) -> pl.DataFrame:
     )
 
 
-def _records(data: bytes, shape: _Shape) -> Iterator[tuple[int, list[str]]]:
-    """Each record and its line. A stray quote is an ordinary character, and swallows no row."""
-    stream = BytesIO(data)
-    line = 1 + len(list(islice(stream, shape.lines_above)))
+def _records(stream: BytesIO, stop: int, shape: _Shape) -> Iterator[tuple[int, list[str]]]:
+    """Each record that starts before `stop`, and its line.
+
+    A stray quote is an ordinary character, and swallows no row.
+    """
+    line = 1
     dialect = csv.reader([], strict=True, **_dialect(shape.separator)).dialect
-    while (start := stream.tell()) < len(data):
+    while (start := stream.tell()) < stop:
         # Without a bound, each stray quote could send the reader to the end of the file.
         reader = csv.reader(map(bytes.decode, islice(stream, _RECORD_LINES)), dialect)
         try:
@@ -176,7 +209,8 @@ def _restore_ids(table: FileTable) -> None:
     """Undo what other programs do to ids: 7.0 for 7, and accents as separate characters."""
     for field in filter(table.__contains__, ("user", "friend", "track_id", "playlist", "session")):
         ids = table.rows[field]
-        if ids.str.ends_with(".0").all() and ids.str.contains(r"^\d+\.0$").all():
+        floats = ids.str.ends_with(".0").all() and ids.str.contains(r"^\d+\.0$").all()
+        if not table.context.whole.anywhere(f"a {field} that is no float", not floats):
             table.set(**{field: ids.str.strip_suffix(".0")})
         elif field in ("user", "friend"):
             table.set(**{field: ids.str.normalize("NFC")})

@@ -6,7 +6,9 @@ record with msgspec instead makes an import take 1.3 times as long.
 """
 
 import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from io import BytesIO
 from itertools import islice
 from typing import Any, get_args
@@ -18,9 +20,9 @@ from msgspec import Raw
 from replay.reading.columns import FIELDS
 from replay.reading.context import ImportContext
 from replay.reading.errors import MalformedFile, first_line
-from replay.reading.files import File
+from replay.reading.formats.text import GUARD_LINE, Text
 from replay.reading.layouts import LAYOUTS, layout_of
-from replay.reading.table import LINE, PLAIN_TABLE, FileTable, check_density
+from replay.reading.table import LINE, PLAIN_TABLE, FileTable
 from topics import limits
 from topics.errors import InvalidMessage
 from topics.messages import Fact
@@ -39,15 +41,34 @@ _decode_array = msgspec.json.Decoder(list[Raw]).decode
 _decode_document = msgspec.json.Decoder(list[Raw] | dict[str, Raw]).decode
 
 
-def is_mine(file: File) -> bool:
-    opening = re.search(rb'\A\s*\[\s*[][{]|(?m:^)[ \t]*\{\s*["}]', file.data[:4096])
-    return opening is not None or file.name.lower().endswith(".json")
+def is_mine(text: Text) -> bool:
+    opening = re.search(rb'\A\s*\[\s*[][{]|(?m:^)[ \t]*\{\s*["}]', text.head[:4096])
+    return opening is not None or text.name.lower().endswith(".json")
 
 
-def read(file: File, context: ImportContext) -> FileTable:
-    table, envelope = _records(file.name, file.data, context)
-    table.rows = table.rows.filter(pl.col("record").str.strip_chars() != "")
-    header, values = _keys_and_values(table)
+def read(text: Text, context: ImportContext) -> Iterator[FileTable]:
+    document = _document(text)
+    if document is None:
+        text.check_density(width=len(FIELDS))
+    items, envelope = document or ([], {})
+    # A document's records are in memory already. Lines are cut twice, unless they are few.
+    pieces: Callable[[], Iterator[pl.DataFrame]] = partial(_lines, text)
+    if document is not None:
+        records = pl.Series("record", [str(raw, "utf-8") for raw in items], pl.String)
+        pieces = [records.to_frame().with_row_index(LINE, offset=1)].__iter__
+    elif text.is_one_piece:
+        pieces = list(pieces()).__iter__
+    samples = (rows["record"].gather_every(len(rows) // _SAMPLE + 1) for rows in pieces())
+    keys = list({key: None for sample in samples for record in sample for key in _keys(record)})
+    for rows in pieces():
+        table = FileTable(text.name, rows, context, by_line=document is None)
+        _read_fields(table, keys, envelope)
+        yield table
+
+
+def _read_fields(table: FileTable, keys: list[str], envelope: dict[str, Raw]) -> None:
+    context = table.context
+    header, values = _keys_and_values(table, keys)
     table.layout = layout_of(header, envelope)
     columns = context.columns(header, table.layout.own_names)
     columns = {field: key for field, key in columns.items() if key in values.columns}
@@ -60,17 +81,15 @@ def read(file: File, context: ImportContext) -> FileTable:
     for field in filter(_TEXT.__contains__, columns):
         _leave_out_nested(table, field, columns[field])
     table.rows = table.rows.drop("record")
-    if not table.rows.is_empty() and not context.understands(header):
-        if not table.facts:
-            raise context.unknown_columns(file.name, header)
+    if not context.understands(header):
+        if not context.whole.anywhere("a message", bool(table.facts)) and len(table.rows):
+            context.whole.refuse(context.unknown_columns(table.name, header))
+            table.rows = table.rows.clear()
         table.leave_out("no type, and not a play", pl.lit(True))
-    return table
 
 
-def _keys_and_values(table: FileTable) -> tuple[list[str], pl.DataFrame]:
+def _keys_and_values(table: FileTable, keys: list[str]) -> tuple[list[str], pl.DataFrame]:
     """The keys that the records have, and a column for each that may be wanted."""
-    sample = table.rows["record"].gather_every(len(table.rows) // _SAMPLE + 1)
-    keys = list({key: None for record in sample for key in _keys(record)})
     wanted = table.context.columns(keys, layout_of(keys).own_names).values()
     # A rare field of a message may be missing from the sample.
     rare = [field for field in (*FIELDS, "type") if field not in keys]
@@ -80,27 +99,43 @@ def _keys_and_values(table: FileTable) -> tuple[list[str], pl.DataFrame]:
     return list(dict.fromkeys([*keys, *values.columns])), values
 
 
-def _records(name: str, data: bytes, context: ImportContext) -> tuple[FileTable, dict[str, Raw]]:
-    """The text of each record, and the object around them if there is one."""
+def _document(text: Text) -> tuple[list[Raw], dict[str, Raw]] | None:
+    """The records, and the object around them if there is one. None for JSON Lines."""
     envelope: dict[str, Raw] = {}
+    data = next(text.pieces())
     try:
+        if not text.is_one_piece:
+            _check_opening(data)
+            data = text.whole()
         document = _decode_document(data)
         if isinstance(document, dict):
             arrays = (document[key] for key in _WRAPPERS if key in document)
             if array := next((raw for raw in arrays if memoryview(raw)[:1] == b"["), None):
                 envelope = document
             document = _decode_array(array) if array else [Raw(data)]
-        items = document
     except _BROKEN as problem:
         keys = {key for line in islice(BytesIO(data), _SAMPLE) for key in _keys(line)}
-        if data[:4096].lstrip().startswith(b"[") or not keys or "scrobbles" in keys:
-            raise MalformedFile(f"{name} is not valid JSON: {first_line(problem)}") from None
-        check_density(name, data, width=len(FIELDS))
-        lines = pl.read_lines(data, name="record", row_index_name=LINE, row_index_offset=1)
-        return FileTable(name, lines, context), envelope
-    records = pl.Series("record", [str(raw, "utf-8") for raw in items], pl.String)
-    rows = records.to_frame().with_row_index(LINE, offset=1)
-    return FileTable(name, rows, context, by_line=False), envelope
+        if text.head[:4096].lstrip().startswith(b"[") or not keys or "scrobbles" in keys:
+            raise MalformedFile(f"{text.name} is not valid JSON: {first_line(problem)}") from None
+        return None
+    return document, envelope
+
+
+def _check_opening(piece: bytes) -> None:
+    """Fail as the whole would, so that JSON Lines are told without reading them all."""
+    try:
+        _decode_document(piece)
+    except msgspec.DecodeError as problem:
+        if "truncated" not in str(problem):
+            raise
+
+
+def _lines(text: Text) -> Iterator[pl.DataFrame]:
+    before = 0
+    for piece in text.pieces():
+        lines = pl.read_lines(GUARD_LINE + piece, name="record").with_row_index(LINE, before)
+        before += len(lines) - 1
+        yield lines.filter(pl.col("record").str.contains(r"\S"))
 
 
 def _keys(record: str | bytes) -> list[str]:
@@ -129,7 +164,15 @@ def _values(table: FileTable, schema: dict[str, Any], rare: list[str]) -> pl.Dat
             part = _parse(rows["record"].filter(is_json), schema)
         parts.append(part.drop(key for key in rare if part[key].null_count() == len(part)))
     table.leave_out("not a JSON object", pl.col(LINE).is_in(broken))
-    return pl.concat(parts, how="diagonal")
+    values = pl.concat(parts, how="diagonal")
+    # Every piece of a file has the same columns.
+    found = [key for key in rare if table.context.whole.anywhere(f"key {key}", key in values)]
+    blanks = (
+        pl.Series(key, dtype=pl.String).extend_constant(None, len(table.rows))
+        for key in found
+        if key not in values
+    )
+    return values.with_columns(blanks)
 
 
 def _parse(records: pl.Series, schema: dict[str, Any]) -> pl.DataFrame:
@@ -151,10 +194,9 @@ def _leave_out_nested(table: FileTable, field: str, key: str) -> None:
 def _facts(table: FileTable) -> list[tuple[int, Fact]]:
     """Take the messages other than plays out of the table."""
     is_fact = pl.col("type").fill_null("play") != "play"
-    if (
-        not table.rows["type"].is_in(["play", *_FACT_TYPES]).any()
-        and not table.rows["type"].has_nulls()
-    ):
+    types = table.rows["type"]
+    is_known = types.is_in(["play", *_FACT_TYPES]).any() or types.has_nulls()
+    if not table.context.whole.anywhere("a known type", is_known):
         return []  # the column means something else here
     facts: list[tuple[int, Any]] = []
     for line, record in table.rows.filter(is_fact).select(LINE, "record").iter_rows():

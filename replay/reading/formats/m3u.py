@@ -1,12 +1,13 @@
 """M3U lists: a library, or one playlist."""
 
+from collections.abc import Iterator
 from pathlib import PurePath
 
 import polars as pl
 
 from replay.reading.context import ImportContext
-from replay.reading.files import File
-from replay.reading.table import LINE, FileTable, check_density
+from replay.reading.formats.text import Text
+from replay.reading.table import LINE, FileTable
 
 _LABEL = r'^#EXTINF:\s*(?P<seconds>-?[\d.]+)?(?:[^,"]|"[^"]*")*,(?P<label>.*)'
 _STEM = r"([^/\\]*?)(?:\.\w{1,5})?$"
@@ -16,14 +17,14 @@ _FOLDERS = r"(?P<artist>[^/\\]+)[/\\](?P<album>[^/\\]+)[/\\][^/\\]+$"
 _ABSOLUTE = r"^(?:[/\\]|[A-Za-z][\w+.-]*:)"
 
 
-def is_mine(file: File) -> bool:
-    return file.name.lower().endswith((".m3u", ".m3u8")) or file.data.startswith(b"#EXTM3U")
+def is_mine(file: Text) -> bool:
+    return file.name.lower().endswith((".m3u", ".m3u8")) or file.head.startswith(b"#EXTM3U")
 
 
-def read(file: File, context: ImportContext) -> FileTable:
-    check_density(file.name, file.data, width=8)
+def read(file: Text, context: ImportContext) -> Iterator[FileTable]:
+    file.check_density(width=8)
     text, location = pl.col("text"), pl.col("location")
-    lines = pl.read_lines(file.data, name="text", row_index_name=LINE, row_index_offset=1)
+    lines = pl.read_lines(file.whole(), name="text", row_index_name=LINE, row_index_offset=1)
     entries = (
         lines.with_columns(text.str.strip_chars())
         .filter(text != "", text.str.starts_with("#EXTINF:") | ~text.str.starts_with("#"))
@@ -54,4 +55,4 @@ def read(file: File, context: ImportContext) -> FileTable:
         location=location,
         playlist=pl.lit(PurePath(file.name).stem),
     )
-    return FileTable(file.name, rows, context)
+    yield FileTable(file.name, rows, context)

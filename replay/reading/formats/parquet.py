@@ -1,5 +1,7 @@
 """Parquet tables."""
 
+from collections.abc import Iterator
+
 import polars as pl
 import polars.selectors as cs
 
@@ -12,32 +14,34 @@ from replay.reading.table import LINE, FileTable
 # A few bytes can stand for any number of equal rows.
 FREE_ROWS = 5_000_000
 ROWS_A_BYTE = 10
+PIECE_ROWS = 1_000_000
 
 
 def is_mine(file: File) -> bool:
-    return file.data.startswith(b"PAR1")
+    return file.head.startswith(b"PAR1")
 
 
-def read(file: File, context: ImportContext) -> FileTable:
-    name, data = file.name, file.data
+def read(file: File, context: ImportContext) -> Iterator[FileTable]:
+    name = file.name
     try:
-        scan = pl.scan_parquet(data)
+        # A small file may have no descriptor. Given a Python stream, polars reads all of it.
+        source = file.read(0, file.size) if file.is_small else f"/dev/fd/{file.stream.fileno()}"
+        scan = pl.scan_parquet(source)
         header = scan.collect_schema().names()
         if not context.understands(header):
             raise context.unknown_columns(name, header)
-        if scan.select(pl.len()).collect().item() > FREE_ROWS + ROWS_A_BYTE * len(data):
+        length = scan.select(pl.len()).collect().item()
+        if length > FREE_ROWS + ROWS_A_BYTE * file.size:
             raise UnreadableFile(
                 f"{name} is past the limit of {FREE_ROWS:,} rows plus {ROWS_A_BYTE} for each byte"
             )
         layout = layout_of(header)
         columns = context.columns(header, layout.own_names)
-        rows = (
-            scan.select(
-                **{field: pl.nth(header.index(column)) for field, column in columns.items()}
-            )
-            .with_columns(cs.binary().cast(pl.String), cs.duration().dt.total_milliseconds())
-            .collect()
-        )
+        scan = scan.select(
+            **{field: pl.nth(header.index(column)) for field, column in columns.items()}
+        ).with_columns(cs.binary().cast(pl.String), cs.duration().dt.total_milliseconds())
+        for start in range(0, length, PIECE_ROWS):
+            rows = scan.slice(start, PIECE_ROWS).collect().with_row_index(LINE, start + 1)
+            yield FileTable(name, rows, context, layout, by_line=False)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as problem:
         raise UnreadableFile(f"{name} is a damaged Parquet file: {first_line(problem)}") from None
-    return FileTable(name, rows.with_row_index(LINE, 1), context, layout, by_line=False)

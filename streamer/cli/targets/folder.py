@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from scoring.settings import EngineSettings
-from state.facts.batch import Batch
+from state.facts.batch import BATCH_ROWS, Batch
 from state.steps import finish
 from state.store.folder import require_store
 from streamer.cli.targets import Access
@@ -19,7 +19,7 @@ from topics.stats import Applied, Stats
 
 
 class Folder(QueryableTarget):
-    batch_size = None
+    batch_size = BATCH_ROWS
 
     def __init__(self, settings: Settings, access: Access) -> None:
         if access != "create":

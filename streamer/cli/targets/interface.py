@@ -11,7 +11,7 @@ from topics.stats import Applied, Stats
 
 class Target(ABC):
     # Rows in each batch of an import.
-    batch_size: int | None = 20_000  # None leaves it to the size of the history
+    batch_size = 20_000
 
     @abstractmethod
     def send(self, batch: Batch) -> Applied | None:
