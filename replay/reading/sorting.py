@@ -60,11 +60,10 @@ class PlaySorter:
     def _run_of(self, frames: list[pl.DataFrame]) -> _Run:
         assert self._spill is not None
         plays = pl.concat(frames, how="diagonal").sort("played_at", maintain_order=True)
-        run = []
-        for block in plays.iter_slices(BLOCK_PLAYS):
-            packed = block.write_ipc_stream(None, compression="lz4").getvalue()
-            run.append(_Block(block["played_at"][0], self._spill.write(packed)))
-        return run
+        return [
+            _Block(block["played_at"][0], self._spill.write(_packed(block)))
+            for block in plays.iter_slices(BLOCK_PLAYS)
+        ]
 
     def _read(self, block: _Block, columns: list[str] | None = None) -> pl.DataFrame:
         assert self._spill is not None
@@ -97,18 +96,24 @@ class PlaySorter:
             ((block.first_time, number, block) for number, run in enumerate(runs) for block in run),
             reverse=True,
         )
-        pool = pl.DataFrame()
-        while waiting or len(pool):
-            frames, wanted = [pool], STRETCH_PLAYS + len(runs) * BLOCK_PLAYS - len(pool)
+        # Packed, as a slice would keep the text of every block that it ever shared a frame with.
+        rest, left = _packed(pl.DataFrame()), 0
+        while waiting or left:
+            frames = [pl.read_ipc_stream(rest)]
+            wanted = STRETCH_PLAYS + len(runs) * BLOCK_PLAYS - left
             while waiting and wanted > 0:
                 _, number, block = waiting.pop()
                 frames.append(self._read(block).with_columns(run=pl.lit(number, pl.UInt32)))
                 wanted -= len(frames[-1])
             pool = pl.concat(frames, how="diagonal").sort("played_at", "run", maintain_order=True)
+            rest, left = _packed(pool.slice(STRETCH_PLAYS)), max(0, len(pool) - STRETCH_PLAYS)
             frames = [pool.head(STRETCH_PLAYS).drop("run")]
-            # A slice would keep the text of every block that it ever shared a frame with.
-            pool = pl.read_ipc_stream(pool.slice(STRETCH_PLAYS).write_ipc_stream(None).getvalue())
+            del pool  # so that the stretch is freed as soon as its taker is done
             yield frames.pop()
+
+
+def _packed(plays: pl.DataFrame) -> bytes:
+    return plays.write_ipc_stream(None, compression="lz4").getvalue()
 
 
 def rows_of(fact: Fact) -> int:
