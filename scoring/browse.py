@@ -1,36 +1,39 @@
 """Looking up tracks and listeners, for people rather than for scores."""
 
 import heapq
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
-from state.derived.tallies import has_played
 from state.facts import reports
 from state.facts.names import fold, track_id_of
 from state.kernel import Array, empty, i4, kernel
+from state.past.own import has_played, own_timeline
 from state.state import State
+from state.steps import Job
 from state.tables import LISTEN, NONE, UNTIMED, Tables
 from topics.requests import Recommendation
 from topics.stats import Profile
 
 _TOP_ARTISTS = 10
 _RECENT = 10
+_NAMES_AT_ONCE = 1000
 
 
 @kernel
-def _visible(tables: Tables, user: int, tracks: Array[int]) -> np.ndarray:
+def _visible(tables: Tables, own: int, tracks: Array[int]) -> np.ndarray:
     visible = np.empty(len(tracks), np.bool_)
     for at, track in enumerate(tracks):
         about, audience = tables.tracks[track], tables.audience[track]
         public = about.declared or audience.playlists > 0 or audience.listeners > 1
-        visible[at] = (public and not about.private) or has_played(tables, user, track)
+        visible[at] = (public and not about.private) or has_played(tables, own, track)
     return visible
 
 
 @kernel
-def _last_heard(tables: Tables, user: int, count: int) -> Array[int]:
-    timeline, tracks = tables.timeline[user], empty(count, i4)
+def _last_heard(tables: Tables, own: int, count: int) -> Array[int]:
+    timeline, tracks = own_timeline(tables, own), empty(count, i4)
     for place in range(len(timeline) - 1, -1, -1):
         if timeline[place].counted_as == LISTEN or timeline[place].counted_as == UNTIMED:
             count -= 1
@@ -48,9 +51,7 @@ class Browser:
         """Those of the tracks that a listener may find: none that would give one person away."""
         if viewer is None:
             return tracks
-        return tracks[
-            _visible(self._state.tables, self._state.people.ids.get(viewer, NONE), tracks)
-        ]
+        return tracks[_visible(self._state.tables, self._state.cache.own(viewer), tracks)]
 
     def find(
         self, artist: str, title: str | None, n: int, viewer: str | None
@@ -63,40 +64,48 @@ class Browser:
         visible = self.visible(np.array(tracks, np.int64), viewer)
         return [self.track(track, 1.0) for track in visible[:n].tolist()]
 
-    def listeners(self, prefix: str, n: int) -> list[str]:
-        people, stored = self._state.people, self._state.tables.timeline.sizes
-        prefix = prefix.casefold()
-        names = (it for it in people.ids if it.casefold().startswith(prefix))
-        return heapq.nsmallest(n, (it for it in names if stored[people.ids[it]]))
+    def listeners(self, prefix: str, n: int) -> Job[list[str]]:
+        state, prefix = self._state, prefix.casefold()
+        first: list[str] = []
+        in_window = np.flatnonzero(state.tables.timeline.sizes).tolist()
+        names = chain(
+            filter(None, map(state.people.names.__getitem__, in_window)), state.past.names()
+        )
+        while some := list(islice(names, _NAMES_AT_ONCE)):
+            first = heapq.nsmallest(
+                n, {*first, *(it for it in some if it.casefold().startswith(prefix))}
+            )
+            yield
+        return first
 
     def profile(self, name: str) -> Profile | None:
-        tables, user = self._state.tables, self._state.people.ids.get(name)
-        if user is None:
+        state, tables = self._state, self._state.tables
+        if (own := state.cache.own(name)) == NONE:
             return None
-        heard = _last_heard(tables, user, _RECENT)
-        recent = [self.track(track) for track in heard.tolist()]
+        heard = _last_heard(tables, own, _RECENT)
+        recent = [Recommendation(0.0, *it) for it in state.cache.details_of(name, heard)]
         self.add_own_uris(name, heard, recent)
-        return Profile(name, int(tables.users["plays"][user]), self._top_artists(user), recent)
+        user = state.people.ids.get(name)
+        plays = state.past.head_of(name).plays + (
+            0 if user is None else int(tables.users["plays"][user])
+        )
+        return Profile(name, plays, self._top_artists(name, own), recent)
 
-    def _top_artists(self, user: int) -> list[tuple[str, int]]:
+    def _top_artists(self, name: str, own: int) -> list[tuple[str, int]]:
         """Each is spelled as in their track that the user plays most."""
-        tables, catalogue = self._state.tables, self._state.catalogue
-        tallies = tables.user_tracks[user]
+        tables = self._state.tables
+        tallies = tables.user_tracks[own] if own >= 0 else tables.cached_tracks[~own]
         played = np.flatnonzero(tallies["plays"])
         tracks, counts = tallies["key"][played] - 1, tallies["plays"][played]
-        artists = tables.tracks["artist"][tracks]
-        plays = np.bincount(artists - NONE, counts, minlength=1)[1:]
-        known = np.flatnonzero(plays)
-        least = np.sort(plays[known])[-_TOP_ARTISTS:][:1]
-        leaders = known[plays[known] >= least].tolist()
-        top = []
-        for artist in heapq.nsmallest(
-            _TOP_ARTISTS, leaders, key=lambda it: (-plays[it], catalogue.artists.names[it])
-        ):
-            theirs = np.flatnonzero(artists == artist)
-            order = np.lexsort((tables.tracks["tiebreak"][tracks[theirs]], counts[theirs]))
-            top.append((str(self.track(tracks[theirs[order[-1]]]).artist), int(plays[artist])))
-        return top
+        about = tables.tracks[tracks]
+        order = np.lexsort((about["tiebreak"], counts))[::-1]
+        order = order[about["artist"][order] != NONE]
+        _, first, whose = np.unique(about["artist"][order], return_index=True, return_inverse=True)
+        plays = np.bincount(whose, counts[order]).astype(np.int64)
+        leading = plays >= np.sort(plays)[-_TOP_ARTISTS:][:1]
+        details = self._state.cache.details_of(name, tracks[order[first[leading]]])
+        top = zip((it[1] for it in details), plays[leading].tolist(), strict=True)
+        return heapq.nsmallest(_TOP_ARTISTS, top, key=lambda it: (-it[1], fold(it[0])))
 
     def add_own_uris(self, name: str, tracks: Array[int], listed: list[Recommendation]) -> None:
         """A uri that a listener's token sent is in no list but theirs."""

@@ -15,7 +15,8 @@ from state.facts import export
 from state.facts.batch import Batch, Plays
 from state.facts.declarations import id_of, tagging_key
 from state.facts.stamps import OLDEST
-from state.state import SHORT_STEP
+from state.settings import UNBOUNDED
+from state.state import SHORT_STEP, State
 from state.steps import Job, Steps
 from topics import limits
 from topics.messages import Forget, Playlist, Tagging, Track
@@ -32,7 +33,19 @@ class Circle:
 
     def __init__(self, whole: Engine, members: frozenset[str]) -> None:
         self._whole, self._members = whole.state, members
-        self.engine = Engine(whole.settings)
+        # It reads its members' pasts from the whole's shelf, so it lasts while that is unchanged.
+        state = State(whole.settings.tables, whole.state.past.shelf)
+        state.past.is_recording, state.past.shards, state.past.held = (
+            False,
+            whole.state.past.shards,
+            whole.state.past.held,
+        )
+        state.tables.totals["horizon"], state.tables.rules["window_plays"] = (
+            whole.state.horizon,
+            UNBOUNDED,
+        )
+        state.cache.most_bytes = 0
+        self.engine = Engine(whole.settings, state)
         people, theirs = self.engine.state.people, whole.state.people
         people.follows, people.followers = theirs.follows, theirs.followers
         people.playing_now = theirs.playing_now
@@ -103,8 +116,7 @@ class Circle:
                 batch.append(export.playlist(whole, playlist_id))
             yield from self._apply(batch)
         for name, (low, high) in plays.items():
-            user = whole.people.ids.get(name)
-            for some, _ in () if user is None else export.plays(whole, user, False, low, high):
+            for some, _ in export.plays_in_window(whole, name, False, low, high):
                 first, last = some.rows["played_at"][[0, -1]].tolist()
                 yield from self.engine.state.drop_plays(name, first, last)
                 yield from self._apply([some])
@@ -137,6 +149,7 @@ class Circles:
     def __init__(self, whole: Engine) -> None:
         self._whole = whole
         self._circles: OrderedDict[frozenset[str], Circle] = OrderedDict()
+        self._pasts: object = None
 
     def clear(self) -> None:
         self._circles.clear()
@@ -160,6 +173,10 @@ class Circles:
         stored = tables.timeline.sizes
         if sum(stored[people.ids[it]] > 0 for it in members if it in people.ids) == listeners:
             return self._whole
+        past = self._whole.state.past
+        if self._pasts != (pasts := (self._whole.state.horizon, past.version, past.held)):
+            self._pasts = pasts
+            self._circles.clear()
         if members not in self._circles:
             self._circles[members] = Circle(self._whole, members)
         circle = self._circles[members]

@@ -1,7 +1,7 @@
 """The one engine behind serving, embedding, replay and training."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from state.errors import SettingsChanged
 from state.facts.batch import Batch, batch_of
 from state.facts.export import export
 from state.facts.stamps import OLDEST, Arrival
-from state.state import AT_ONCE, State
+from state.settings import TableSettings
+from state.state import State
 from state.steps import Job, finish
 from state.store import snapshot
 from state.store.snapshot import Block, Snapshot, contents_of
@@ -71,7 +72,7 @@ class Engine:
 
     @classmethod
     def restore(cls, settings: EngineSettings, blocks: Iterable[Block]) -> Self:
-        return cls(settings, snapshot.restore(blocks))
+        return cls(settings, snapshot.restore(blocks, settings.tables.window_plays))
 
     @classmethod
     def rebuild(cls, settings: EngineSettings, blocks: Iterable[Block]) -> Self:
@@ -79,7 +80,9 @@ class Engine:
         return cls(settings, snapshot.restore(blocks).rebuilt(settings.tables))
 
     def apply(self, batch: Batch, arrival: Arrival = OLDEST) -> Applied:
-        return finish(self.applying(batch, arrival, AT_ONCE))
+        applied = self.state.apply(batch, arrival)
+        self.context.grow()
+        return applied
 
     def applying(self, batch: Batch, arrival: Arrival, step: int) -> Job[Applied]:
         """As `State.applying`."""
@@ -103,7 +106,7 @@ class Engine:
             found, reasons = fill_queue(context, model, request, wanted)
         else:
             found, reasons = self._fill_list(model, request, wanted)
-        details: list[Any] = self.state.catalogue.details_of(context.query.tracks[:found])
+        details = self.state.cache.details_of(context.listener, context.query.tracks[:found])
         columns = zip(*details, strict=False)
         tracks = list(map(Recommendation, self._scores[:found], *columns))
         if self._totals["sent_by_token"] and request.user is not None:
@@ -111,7 +114,8 @@ class Engine:
         if request.explain:
             for track, why in zip(tracks, reasons, strict=True):
                 track.reasons = why
-        return Reply(request.id, tracks)
+        partial = request.user is not None and self.state.past.lacks(str(request.user))
+        return Reply(request.id, tracks, partial)
 
     def _fill_list(self, model: Model, request: Request, n: int) -> tuple[int, list[list[str]]]:
         context = self.context
@@ -134,9 +138,9 @@ class Engine:
 
     def warm(self) -> None:
         """Compile or load every kernel, by using each on a scratch engine."""
-        engine = Engine()
+        engine = Engine(EngineSettings(tables=TableSettings(window_plays=8)))
         plays = [
-            Play(user=user, played_at=200 * at, track_id=str(at), artist=str(at // 2))
+            Play(user=user, played_at=400 * at, track_id=str(at), artist=str(at // 2))
             for user in "ab"
             for at in range(6)
         ]
@@ -146,7 +150,8 @@ class Engine:
                 engine.recommend(Request(user="a", model=model, mode=mode, explain=True))
         engine.apply([Playlist(id="list", user="b", tracks=[TrackName(track_id="gone")])])
         engine.profile("a"), engine.find("0", viewer="a"), list(engine.export())
-        engine.apply([Forget(user="b")])
+        engine.apply([Forget(user="b"), *batch_of(plays)])
+        engine.recommend(Request(user="a", exclude=["none"]))
         with engine.snapshot() as blocks:
             snapshot.restore(blocks)
 
@@ -156,8 +161,8 @@ class Engine:
     def digest(self) -> str:
         return finish(digest(contents_of(self.state)))
 
-    def snapshot(self, room: np.ndarray | None = None) -> Snapshot:
-        return Snapshot(self.state, room)
+    def snapshot(self, room: np.ndarray | None = None, with_past: bool = True) -> Snapshot:
+        return Snapshot(self.state, room, with_past)
 
     def export(self) -> Iterator[Batch]:
         return export(self.state)
@@ -177,6 +182,9 @@ class Engine:
         return self._browser.find(artist, title, n, viewer)
 
     def listeners(self, prefix: str = "", n: int = 50) -> list[str]:
+        return finish(self.listing(prefix, n))
+
+    def listing(self, prefix: str, n: int) -> Job[list[str]]:
         return self._browser.listeners(prefix, n)
 
     def profile(self, user: str) -> Profile | None:

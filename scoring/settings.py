@@ -146,7 +146,12 @@ class EngineSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         settings = self or EngineSettings()
         return replace(
             settings,
-            tables=replace(settings.tables, pair_window=UNBOUNDED, longest_session=UNBOUNDED),
+            tables=replace(
+                settings.tables,
+                pair_window=UNBOUNDED,
+                longest_session=UNBOUNDED,
+                window_plays=UNBOUNDED,
+            ),
             bounds=Bounds(**dict.fromkeys(Bounds.__struct_fields__, UNBOUNDED)),
             padding=False,
         )

@@ -1,6 +1,6 @@
 """How each kind of message changes the state."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -8,12 +8,23 @@ from msgspec.structs import replace
 from state.facts import export, reports
 from state.facts.batch import ABSENT, Batch, Plays, blank_rows, mention_of, size_of
 from state.facts.declarations import id_of, tagging_key
+from state.facts.ingest import KEEPING_RESENDS, UNCOUNTED
 from state.facts.people import label_of, playlist_label
-from state.facts.sightings import take_changes
 from state.facts.stamps import Arrival
+from state.past import horizon, merging
 from state.steps import Job, Steps
 from state.tables import NONE
-from topics.messages import Fact, Follow, Forget, PlayingNow, Playlist, Tagging, Track, Unfollow
+from topics.messages import (
+    Fact,
+    Follow,
+    Forget,
+    Horizon,
+    PlayingNow,
+    Playlist,
+    Tagging,
+    Track,
+    Unfollow,
+)
 from topics.stats import Applied
 
 if TYPE_CHECKING:
@@ -26,16 +37,19 @@ _NAME_CHARACTERS = 256
 class Changes:
     """Applies what arrived together, in steps that are each about the work of `step` plays."""
 
-    def __init__(self, state: "State", arrival: Arrival, step: int) -> None:
+    def __init__(self, state: "State", arrival: Arrival, step: int, is_new: bool = True) -> None:
+        """Plays that are not `is_new` have had their say on the horizon."""
         self.state, self.tables, self.ledger = state, state.tables, state.ledger
         self.catalogue, self.people = state.catalogue, state.people
-        self._arrival, self._step = arrival, step
+        self._arrival, self._step, self._is_new = arrival, step, is_new
 
     def apply(self, batch: Batch, stamps: np.ndarray) -> Job[Applied]:
         applied, place, facts, forgotten = Applied(), 0, 0, 0
         for part in batch:
             if isinstance(part, Plays):
-                applied += yield from self._add_plays(part, stamps[place : place + len(part)])
+                applied += yield from self._add_plays(
+                    part, stamps[place : place + len(part)], self._is_new
+                )
             else:
                 changed = yield from self._add_fact(part, int(stamps[place]), place)
                 facts, forgotten = facts + changed, forgotten + (changed and type(part) is Forget)
@@ -44,27 +58,51 @@ class Changes:
         if facts:
             applied = replace(applied, facts=facts, forgotten=forgotten)
             self.tables.totals["playlists"] = len(self.people.playlists)
-        mentions, sources = take_changes(self.tables)
-        self.people.release_sources(sources)
-        yield from self.catalogue.settle(mentions, self._step)
+        if self._is_new:
+            yield from self._advance(0)
+        yield from self.state.settling(self._step)
         return applied
 
-    def _add_plays(self, plays: Plays, stamps: np.ndarray) -> Job[Applied]:
-        count, totals = len(plays), self.tables.totals
+    def _advance(self, at_least: int) -> Job[bool]:
+        """Move the horizon. The plays that it passes are left for `State.ageing`."""
+        before = self.state.horizon
+        horizon.advance(self.tables, at_least)
+        if self.state.horizon == before:
+            return False
+        for user, playing in list(self.people.playing_now.items()):
+            if cast(int, playing.played_at) < self.state.horizon:
+                self._settle_playing(user)
+            yield
+        return True
+
+    def _add_plays(self, plays: Plays, stamps: np.ndarray, is_new: bool) -> Job[Applied]:
+        count, applied = len(plays), Applied()
         if self.ledger.may_erase(stamps):
             erased = self.ledger.erased(plays, stamps)
+            horizon.count_plays(self.tables, plays.rows["played_at"][erased], is_new)
             plays, stamps = plays.take(~erased), stamps[~erased]
-        if not len(plays):
-            return Applied(duplicates=count)
+        if (since := self.state.horizon) and (late := plays.rows["played_at"] < since).any():
+            in_order = self._arrival.in_order
+            applied = yield from merging.add_late(
+                self.state, plays.take(late), stamps[late], in_order, self._step
+            )
+            plays, stamps = plays.take(~late), stamps[~late]
+        if len(plays):
+            applied += yield from self._add_to_window(plays, stamps, is_new)
+        return Applied(applied.plays, count - applied.plays, applied.untimed)
+
+    def _add_to_window(self, plays: Plays, stamps: np.ndarray, is_new: bool) -> Job[Applied]:
+        totals = self.tables.totals
         rows = plays.rows.copy()
         rows["user"] = np.array(self.people.intern(plays.users))[rows["user"]]
         before, untimed_before = int(totals["plays"]), int(totals["untimed"])
         yield from self._intern(rows, plays)
         labels = list(map(label_of, plays.sessions))
-        reports.store(self.tables, rows, labels, stamps, not self._arrival.in_order)
+        how = KEEPING_RESENDS * (not self._arrival.in_order) | UNCOUNTED * (not is_new)
+        reports.store(self.tables, rows, labels, stamps, how)
         added = min(max(0, int(totals["plays"]) - before), len(rows))
         untimed = min(max(0, int(totals["untimed"]) - untimed_before), added)
-        return Applied(added, count - added, untimed)
+        return Applied(plays=added, untimed=untimed)
 
     def _intern(self, rows: np.ndarray, plays: Plays) -> Steps:
         """Give rows the ids of their mentions and sources."""
@@ -111,13 +149,17 @@ class Changes:
                 user, friend = str(fact.user), str(fact.friend)
                 ledger.note_follow(user, friend, isinstance(fact, Follow), stamp)
                 return self._settle_follow(user, friend)
+            case Horizon():
+                is_as_small = self.state.settings.window_plays <= fact.window_plays
+                return is_as_small and (yield from self._advance(cast(int, fact.at)))
             case Forget():
                 times = self._arrival.times
                 ledger.bury(str(fact.user), stamp, times[min(place, len(times) - 1)])
                 return (yield from self._forget(str(fact.user)))
 
     def _settle_playing(self, user: str) -> bool:
-        return self.people.set_playing(user, self.ledger.now_playing(user, self._arrival.in_order))
+        playing = self.ledger.now_playing(user, self._arrival.in_order, self.state.horizon)
+        return self.people.set_playing(user, playing)
 
     def _settle_follow(self, user: str, friend: str) -> bool:
         follows = self.ledger.is_following(user, friend, self._arrival.in_order)
@@ -169,7 +211,7 @@ class Changes:
             rows["user"], rows["session"], rows["listener_sent_us"] = owner, 0, sent
             rows["mention"] = np.arange(len(rows))
             yield from self._intern(rows, Plays(rows, [], mentions))
-            reports.store(self.tables, rows, labels, np.full(len(rows), stamp), False)
+            reports.store(self.tables, rows, labels, np.full(len(rows), stamp))
             yield
 
     def _forget(self, name: str) -> Job[bool]:
@@ -179,6 +221,7 @@ class Changes:
         changed = any([*follows, self._settle_playing(name)])
         for stamp, part in ledger.erased_parts(name):
             yield from self._add_playlist(replace(part, playlist_part=None), stamp)
+        changed |= yield from merging.forget(self.state, name, self._arrival.in_order)
         if (user := people.ids.get(name)) is None:
             return changed
         playlists, plays = [], []
@@ -187,15 +230,17 @@ class Changes:
             if version := ledger.current_version(playlist_id, self._arrival.in_order):
                 playlists.append((export.playlist(self.state, playlist_id), version))
             yield
-        for some, stamps in () if self._arrival.in_order else export.plays(self.state, user, True):
+        for some, stamps in (
+            () if self._arrival.in_order else export.plays_in_window(self.state, name, True)
+        ):
             if (later := ~ledger.erases(name, stamps)).any():
                 plays.append((some.take(later), stamps[later]))
             yield
         yield from reports.erase(self.tables, user, self._step)
-        people.release(name)
+        people.release(np.array([user]))
         for playlist, version in playlists:
             yield from self._store_playlist(playlist, version.stamp, version.listener_sent_us, NONE)
         for some, stamps in plays:
-            yield from self._add_plays(some, stamps)
+            yield from self._add_plays(some, stamps, False)
             yield
         return True

@@ -11,13 +11,17 @@ import numpy as np
 
 from state.facts.batch import ABSENT
 from state.facts.lookup import items_in
-from state.kernel import Rows
-from state.steps import Job
+from state.kernel import Rows, fields_of
+from state.past.chapter import plays_of
+from state.past.shelf import CHAPTER, Entry
+from state.records import Totals
+from state.steps import Job, in_groups
 from state.store.snapshot import Contents
 from state.tables import ARTISTS, TRACKS, Tables
 
 _ITEMS_AT_ONCE = 1 << 14
 _NAMES_AT_ONCE = 500
+_CHAPTER_BYTES_AT_ONCE = 1 << 17
 _encode = msgspec.msgpack.Encoder(order="sorted").encode
 # For each table: which of its fields are internal ids, and of what kind.
 _IDS = {
@@ -43,6 +47,7 @@ _COUNTS = {
     "user_artists": ("key", "artists", ["plays", "autoplays"]),
 }
 # These depend on what was retracted, or on when the facts arrived.
+_TOTALS = [it for it in fields_of(Totals) if it != "since_horizon"]
 _INCIDENTAL = {("users", it) for it in ("tracks", "artists", "names_added")} | {
     ("reports", "stamp")
 }
@@ -54,7 +59,7 @@ def digest(contents: Contents) -> Job[str]:
 
 
 def table_digests(contents: Contents) -> Job[dict[str, int]]:
-    stored, arrays = contents
+    stored, arrays, past = contents
     names = {}
     for kind in ("users", "sessions", "tracks", "artists", "tagsets"):
         names[kind] = np.append(arrays[kind]["tiebreak"], 0)  # the last is for NONE
@@ -88,11 +93,32 @@ def table_digests(contents: Contents) -> Job[dict[str, int]]:
         ((user, sorted(friends)) for user, friends in stored["people.follows"].items()),
         stored["people.playing_now"].values(),
         filter(None, stored["catalogue.details"]),
-        np.ravel(arrays["totals"]).tolist(),
+        np.ravel(arrays["totals"])[_TOTALS].tolist(),
     ):
         hashes = yield from _hashes(facts)
         sums["facts"] += int(_mix(hashes, 1).sum())
+    sums["past"] = yield from _past_digest(past)
     return {name: total % 2**64 for name, total in sums.items()}
+
+
+def _past_digest(entries: Iterable[Entry]) -> Job[int]:
+    """Of the plays alone, however they are cut into chapters."""
+    total, chapters = 0, (value for key, value in entries if key.startswith(CHAPTER))
+    for some in in_groups(chapters, len, _CHAPTER_BYTES_AT_ONCE):
+        plays, _ = plays_of(some, with_resends=False)
+        rows = plays.rows
+        for field in ("user", "mention", "session", "source"):
+            rows[field] = (yield from _hashes(getattr(plays, f"{field}s")))[rows[field]]
+        rows = rows[rows["user"].argsort(kind="stable")]
+        seconds = rows["user"].astype(np.int64) << 32 | rows["played_at"]
+        hashes = np.arange(len(rows)) - seconds.searchsorted(seconds)
+        for field in rows.dtype.names or ():
+            hashes = _mix(
+                hashes, rows[field] != ABSENT if field == "listener_sent_us" else rows[field]
+            )
+        total += int(hashes.sum())
+        yield
+    return total
 
 
 def _hashes(values: Iterable[object]) -> Job[np.ndarray]:

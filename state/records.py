@@ -10,6 +10,7 @@ class Rules(Record):
     session_gap: i8
     pair_window: i8
     longest_session: i8
+    window_plays: i8
 
 
 class Totals(Record):
@@ -24,11 +25,15 @@ class Totals(Record):
     tagsets: i8  # those that have tags
     most_track_sessions: i8
     most_artist_sessions: i8
+    horizon: i8
+    since_horizon: i8  # how many plays the log has had, forgotten ones too
 
 
 class UserRecord(Record):
     tiebreak: i8
+    place: u4  # the start of their key: see `state.past.keys`
     plays: i4
+    skips: i4
     tracks: i4
     artists: i4
     names_added: i4  # what their token has added to the catalogue, ever: see `Changes._charge`
@@ -148,6 +153,30 @@ class MentionRecord(Record):
     earliest: i8  # its first sighting as of the last batch, or NONE
     track: i4
     resends: i4
+
+
+class Names(Record):
+    """Hashes of what a mention says, or 0 where it is silent."""
+
+    track: i8
+    artist: i8
+    name: i8  # of the `named_id`
+    song: i4
+
+
+class CachedListener(Record):
+    user: i8  # in the window, or NONE
+    # How long the first two parts of their timeline are.
+    listed: i8
+    past: i8
+    # How many slots of their tallies are taken.
+    tracks: i8
+    artists: i8
+    has_skips: bool
+
+
+class Key(Record):
+    key: i8
 
 
 class TagsetRecord(Record):

@@ -17,3 +17,5 @@ class TableSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     pair_window: Bound = 5
     # A longer session is counted in parts, so that no play costs more than this many.
     longest_session: Bound = 2500
+    # About how many of the newest plays the community's tables hold.
+    window_plays: Bound = 20_000_000

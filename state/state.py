@@ -1,5 +1,6 @@
 """Everything that the log has taught."""
 
+import numpy as np
 from msgspec.structs import replace
 
 from state.changes import Changes
@@ -8,7 +9,13 @@ from state.facts.batch import Batch
 from state.facts.catalogue import Catalogue
 from state.facts.ledger import Ledger
 from state.facts.people import People
+from state.facts.sightings import take_changes
 from state.facts.stamps import OLDEST, Arrival
+from state.past import horizon, merging
+from state.past.ageing import Ageing
+from state.past.cache import Cache
+from state.past.pasts import HAS_PAST, Pasts
+from state.past.shelf import Shelf
 from state.settings import TableSettings
 from state.steps import Job, Steps, finish
 from state.tables import Tables
@@ -16,22 +23,42 @@ from topics.stats import Applied, Stats
 
 # How many plays' work a step is: a whole batch, or about a millisecond.
 AT_ONCE, SHORT_STEP = 1 << 30, 250
+# How many plays age out at once where no request waits.
+LONG_SLICE = 50_000
 
 
 class State:
-    def __init__(self, settings: TableSettings) -> None:
+    def __init__(self, settings: TableSettings, shelf: Shelf | None = None) -> None:
         self.settings = settings
         self.tables = Tables(settings)
         self.catalogue = Catalogue(self.tables)
         self.people = People(self.tables)
         self.ledger = Ledger()
+        self.past, self.cache, self.ageing = (
+            Pasts(self, shelf or Shelf()),
+            Cache(self),
+            Ageing(self),
+        )
         self.busy = False
+        self._totals = self.tables.totals
+
+    @property
+    def horizon(self) -> int:
+        """When the window begins, or 0 while it holds the whole log."""
+        return int(self._totals["horizon"])
+
+    @property
+    def is_overdue(self) -> bool:
+        """Whether the window still holds plays that the horizon has passed."""
+        return self.ageing.is_due
 
     def apply(self, batch: Batch, arrival: Arrival = OLDEST) -> Applied:
-        return finish(self.applying(batch, arrival, AT_ONCE))
+        applied = finish(self.applying(batch, arrival, AT_ONCE))
+        self.age()
+        return applied
 
     def applying(self, batch: Batch, arrival: Arrival, step: int) -> Job[Applied]:
-        """Apply a batch in steps, each about the work of `step` plays.
+        """Apply a batch in steps, each about the work of `step` plays, and leave it `is_overdue`.
 
         Between them requests may be answered, but the state is `busy`: not to be changed or copied.
         """
@@ -40,6 +67,28 @@ class State:
         applied = yield from Changes(self, arrival, step).apply(batch, stamps)
         self.busy = False
         return applied
+
+    def age(self) -> None:
+        while self.is_overdue:
+            finish(self.ageing_slice(LONG_SLICE))
+
+    def ageing_slice(self, plays: int) -> Steps:
+        """Move about so many overdue plays to the past. It is `busy` meanwhile."""
+        self.busy = True
+        self.ageing.move_slice(plays)
+        yield from self.settling(plays)
+        self.busy = False
+
+    def settling(self, step: int) -> Steps:
+        """Bring the names up to date with the reports."""
+        mentions, sources = take_changes(self.tables)
+        self.people.release_sources(sources)
+        yield from self.catalogue.settle(mentions, step)
+
+    def restore(self, batch: Batch, stamps: np.ndarray, in_order: bool = False) -> Applied:
+        """Apply facts that have their stamps already, and that the horizon has counted."""
+        changes = Changes(self, replace(OLDEST, in_order=in_order), AT_ONCE, is_new=False)
+        return finish(changes.apply(batch, stamps))
 
     def settled(self) -> Steps:
         """Wait for whoever is applying a batch."""
@@ -53,24 +102,50 @@ class State:
             yield from reports.delete(self.tables, user, *places, SHORT_STEP)
 
     def rebuilt(self, settings: TableSettings) -> "State":
-        """The same facts under other settings."""
-        state = State(settings)
-        changes = Changes(state, replace(OLDEST, in_order=False), AT_ONCE)
-        for batch, stamps in export.stamped_facts(self, with_resends=True):
-            finish(changes.apply(batch, stamps))
+        """The same facts under other settings. Only a larger window takes the horizon back."""
+        self.age()
+        counts, floor = Tables(settings), self.horizon
+        horizon.copy_counts(self.tables, counts)
+        if settings.window_plays > self.settings.window_plays and self.past.held is None:
+            merging.count_past_plays(self, counts)
+            floor = min(floor, int(counts.totals["horizon"]))
+        state = State(settings, self.past.shelf)
+        state.past.shards, state.past.held = self.past.shards, self.past.held
+        horizon.advance(state.tables, floor)
+        for batch, stamps in export.stamped_facts(self):
+            state.restore(batch, stamps)
+        for name in self.past.names() if floor < self.horizon else ():
+            for plays, stamps in merging.take_back(state, name):
+                state.restore([plays], stamps)
+        for name in self.people.ids:
+            for plays, stamps in export.plays_in_window(self, name, True):
+                state.restore([plays], stamps)
         state.ledger = self.ledger
+        horizon.copy_counts(counts, state.tables)
+        state.apply([])
         return state
 
     def stats(self) -> Stats:
-        totals = self.tables.totals
+        tables, past = self.tables, self.past
+        totals, earlier = tables.totals, past.totals
+        users = held = int(totals["users"])
+        if self.horizon or past.held is not None:
+            finish(past.looking_up())
+            named = (tables.timeline.sizes > 0) & ~tables.users["anonymous"]
+            places = tables.users["place"][named & (tables.pasts != HAS_PAST)]
+            users, held = (
+                earlier.listeners + len(places),
+                earlier.listeners + past.count_held(places),
+            )
         return Stats(
-            plays=int(totals["plays"]),
-            skips=int(totals["skips"]),
-            users=int(totals["users"]),
+            plays=int(totals["plays"]) + earlier.plays,
+            skips=int(totals["skips"]) + earlier.skips,
+            users=users,
             tracks=self.catalogue.track_count,
             artists=len(self.catalogue.artists.ids),
             sessions=int(totals["sessions"]),
             playlists=len(self.people.playlists),
+            held_users=held,
         )
 
     def newest_time(self) -> int:

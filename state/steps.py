@@ -1,7 +1,7 @@
 """Long jobs as generators of short steps, so that an event loop can answer between them."""
 
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -9,6 +9,21 @@ Job = Generator[None, None, Result]
 Steps = Job[None]
 
 _STEP_SECONDS = 0.001
+
+
+def in_groups(
+    items: Iterable[Result], size_of: Callable[[Result], int], size: int
+) -> Iterator[list[Result]]:
+    """Each group but the last is the fewest items that reach the size."""
+    group, total = [], 0
+    for item in items:
+        group.append(item)
+        total += size_of(item)
+        if total >= size:
+            yield group
+            group, total = [], 0
+    if group:
+        yield group
 
 
 def finish(job: Job[Result]) -> Result:

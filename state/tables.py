@@ -1,12 +1,15 @@
 """The layout of every table. Each is a function of the surviving facts."""
 
-from state.kernel import Column, KernelArrays, RowColumn, Single, fields_of, i4, i8
+from state.kernel import Column, KernelArrays, RowColumn, Single, fields_of, i4, i8, u1
 from state.records import (
     ArrivedPlay,
     ArtistRecord,
     Audience,
+    CachedListener,
+    Key,
     Listen,
     MentionRecord,
+    Names,
     Pair,
     Posting,
     Ranked,
@@ -100,11 +103,27 @@ class Tables(KernelArrays):
     lookups = RowColumn(i4, per="shelves")
     lookup_counts = Column(i8, per="shelves")
 
+    # How many plays each five minutes have had, from the horizon on.
+    day_plays = RowColumn(i4, per="days")
+
+    # The cache of listeners with a past: see `state.past.own`.
+    cached = Column(CachedListener, per="cached", kept=False)
+    cached_timeline = RowColumn(TimelineEntry, per="cached", kept=False)
+    cached_artist_keys = RowColumn(i4, per="cached", kept=False)
+    cached_tracks = RowColumn(Tally, per="cached", kept=False)
+    cached_artists = RowColumn(Tally, per="cached", kept=False)
+    cached_names = RowColumn(Key, per="cached", kept=False)  # see `loading.has_any_name`
+    unchanged = Column(i4, per="users", kept=False)  # how much of their timeline the cache has
+    pasts = Column(u1, per="users", kept=False)  # see `Pasts.has_past`
+    mention_names = Column(Names, per="mentions", kept=False)  # once one of its plays has aged
+
     # Working space of ingestion: zero, or empty, between batches.
     track_marks = Column(i4, per="tracks")
     track_sums = Column(i4, per="tracks")
     artist_marks = Column(i4, per="artists")
     artist_sums = Column(i4, per="artists")
+    mention_marks = Column(i4, per="mentions", kept=False)
+    source_marks = Column(i4, per="sources", kept=False)
     uncounted_sessions = RowColumn(i4, per="one")
     changed_mentions = RowColumn(i4, per="one")
     unused_sources = RowColumn(i4, per="one")

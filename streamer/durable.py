@@ -1,11 +1,12 @@
 """An engine whose state survives the process."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from msgspec import Raw, msgpack
+from msgspec.structs import replace
 
 from scoring.engine import Applied, Engine
 from scoring.settings import EngineSettings
@@ -13,14 +14,17 @@ from state.digest import digest
 from state.errors import DamagedSnapshot, SettingsChanged
 from state.facts.batch import Batch
 from state.facts.stamps import Arrival
-from state.state import AT_ONCE
+from state.past.cache import DEFAULT_MB
+from state.past.shelf import Change
+from state.state import AT_ONCE, LONG_SLICE, SHORT_STEP, State
 from state.steps import Job, Result, Steps, finish, paced
 from state.store.backup import write_backup
 from state.store.errors import Damaged, StoreError, WrongFeed
-from state.store.journal import pack_entry, unpack_entry
+from state.store.folder import FORMAT
+from state.store.journal import pack_ageing, pack_entry, unpack_entry
 from state.store.manifest import Block, Checkpoint, Feed, Manifest
 from state.store.schedule import Schedule
-from state.store.snapshot import Snapshot, is_current, room_for
+from state.store.snapshot import Snapshot, restore, room_for
 from state.store.store import Store
 from topics.errors import SegueError
 from topics.positions import LogPosition
@@ -42,10 +46,12 @@ class DurableEngine:
         *,
         read_only: bool = False,
         rebuild: bool = False,
+        cache_mb: int = DEFAULT_MB,
     ) -> None:
         self._fed_by: Feed = fed_by or "direct"
         self._read_only = read_only
         self._queue: list[bytes] = []
+        self._is_synced = True
         self._schedule = Schedule()
         self._job: Job | None = None
         self._refusal: str | None = None
@@ -54,11 +60,18 @@ class DurableEngine:
         self._applied_position: LogPosition | None = None
         if folder is None:
             self.engine = Engine(settings or EngineSettings())
-            return
+        else:
+            self._open(folder, settings, fed_by is not None, rebuild)
+        self.engine.state.cache.most_bytes = cache_mb << 20
+
+    def _open(
+        self, folder: Path, settings: EngineSettings | None, checks_feed: bool, rebuild: bool
+    ) -> None:
+        read_only = self._read_only
         new_tables = None if read_only or rebuild else (settings or EngineSettings()).tables
         self._store = store = Store(folder, new_tables, read_only)
         try:
-            if fed_by is not None:
+            if checks_feed:
                 self._check_feed()
             self._load(store, settings or EngineSettings(tables=store.manifest.tables), rebuild)
         except BaseException:
@@ -66,27 +79,42 @@ class DurableEngine:
             raise
 
     def _load(self, store: Store, settings: EngineSettings, rebuild: bool) -> None:
-        manifest = store.manifest
-        if settings.tables != manifest.tables and not rebuild:
+        manifest, window = store.manifest, settings.tables.window_plays
+        migrates, tables = manifest.format < FORMAT, manifest.tables
+        tables = replace(tables, window_plays=window) if migrates else tables
+        if settings.tables != tables and not rebuild:
             raise SettingsChanged(
-                f"the tables in {store.folder} were made with {manifest.tables}."
+                f"the tables in {store.folder} were made with {tables}."
                 " Use those settings, or run `segue rebuild` with the new ones"
             )
-        load = Engine.rebuild if rebuild else Engine.restore
-        has_tables = manifest.checkpoint.blocks > 0
         try:
-            self.engine = load(settings, store.blocks()) if has_tables else Engine(settings)
+            state = restore(store.blocks(), window) if manifest.checkpoint.blocks else State(tables)
         except DamagedSnapshot as problem:
             raise Damaged(store.folder, problem) from None
-        for packed in store.journal():
-            batch, arrival = unpack_entry(packed)
-            self.engine.apply(batch, arrival)
-            self._schedule.note(batch, len(packed))
+        state.past.shelf.stored = store.past
+        self._replay(store, state, migrates)
+        self.engine = Engine(settings, state.rebuilt(settings.tables) if rebuild else state)
         self.position = msgpack.decode(manifest.position, type=LogPosition | None)
         self._applied_position = self.position
-        if not self._read_only:
-            migrated = has_tables and not is_current(next(store.blocks()))
-            finish(self.checkpoint() if rebuild or migrated else store.tidy())
+        if not self._read_only and (rebuild or migrates):
+            finish(self._checkpoint_steps(store, state.past.shelf.take_changes))
+        elif not self._read_only:
+            finish(store.tidy())
+        self.age()
+
+    def _replay(self, store: Store, state: State, migrates: bool) -> None:
+        """A journal of format 1 knows nothing of ageing, and no pasts were written with it."""
+        state.past.is_recording = migrates
+        for packed in store.journal():
+            if isinstance(entry := unpack_entry(packed), int):
+                finish(state.ageing_slice(entry))
+                self._schedule.note_ageing(entry)
+                continue
+            finish(state.applying(*entry, AT_ONCE))
+            self._schedule.note(entry[0], len(packed))
+            if migrates:
+                state.age()
+        state.past.is_recording = True
 
     def _check_feed(self) -> None:
         if self._store is None or self._store.manifest.fed_by in (None, self._fed_by):
@@ -119,8 +147,18 @@ class DurableEngine:
             raise
 
     def apply(self, batch: Batch, position: LogPosition | None = None) -> Applied:
-        """Apply a batch in memory, and queue it for the next `commit`."""
-        return finish(self.applying(batch, position, None, AT_ONCE))
+        """Apply a batch in memory, with the ageing that follows, for the next `commit` to keep."""
+        applied = finish(self.applying(batch, position, None, AT_ONCE))
+        self.age()
+        return applied
+
+    def store(self, batch: Batch) -> Applied:
+        """Apply and commit one of many batches, and checkpoint if the journal has grown long."""
+        applied = self.apply(batch)
+        self.commit()
+        if self._schedule.is_long(self._store.manifest.checkpoint.size if self._store else 0, True):
+            finish(self.checkpoint())
+        return applied
 
     def applying(
         self, batch: Batch, position: LogPosition | None, arrival: Arrival | None, step: int
@@ -130,34 +168,79 @@ class DurableEngine:
         if self._read_only:
             raise StoreError("the store was opened read-only")
         self._check_feed()
+        yield from self.engine.state.settled()
         with self._writing():
             applied = yield from self.engine.applying(batch, arrival, step)
+            self._applied_position = position or self._applied_position
             if self._store is not None and batch:
                 self._queue.append(pack_entry(batch, arrival))
                 self._schedule.note(batch, len(self._queue[-1]))
-            self._applied_position = position or self._applied_position
+                self._write_past()
             return applied
+
+    def age(self) -> None:
+        while self.engine.state.is_overdue:
+            finish(self.ageing_slice(LONG_SLICE))
+
+    def ageing_slice(self, plays: int) -> Steps:
+        """As `State.ageing_slice`, in turn with batches. Read-only, it changes memory alone."""
+        state = self.engine.state
+        yield from state.settled()
+        with self._writing():
+            yield from state.ageing_slice(plays)
+            self.engine.context.grow()
+            if self._store is not None and not self._read_only:
+                self._queue.append(pack_ageing(plays))
+                self._schedule.note_ageing(plays)
+                self._write_past()
+
+    def changing_past(self, job: Steps) -> Steps:
+        """Run a job of `Pasts` that no batch has caused. Each step finds nothing overdue."""
+        state = self.engine.state
+        while True:
+            yield from self._caught_up()
+            with self._writing():
+                is_done = next(job, state) is state
+                self._write_past()
+            if is_done:
+                return
+            yield
+
+    def _caught_up(self) -> Steps:
+        """Until no batch is half applied, and nothing is overdue."""
+        state = self.engine.state
+        while state.busy or state.is_overdue:
+            yield from state.settled()
+            if state.is_overdue:
+                yield from self.ageing_slice(4 * SHORT_STEP)
+                yield
+
+    def _write_past(self) -> None:
+        """At once, so that no later write finds the changes of half a batch."""
+        if self._store is not None and (changes := self.engine.state.past.shelf.take_changes()):
+            self.write(changes)
 
     def commit(self) -> None:
         """Make what was applied durable, atomically with its position."""
-        if self.write():
+        self.write()
+        if not self._is_synced:
             self.sync()
 
-    def write(self) -> bool:
-        """The quick half of `commit`, which survives `kill -9`. Returns whether it wrote."""
+    def write(self, past: list[Change] | None = None) -> None:
+        """The quick half of `commit`, which survives `kill -9`."""
         with self._writing():
             moved = self._applied_position != self.position
-            store = self._store if self._queue or moved else None
-            if store is not None:
-                store.append(self._queue, self._fed_by, msgpack.encode(self._applied_position))
-                self._queue.clear()
+            if self._store is not None and (self._queue or past or moved):
+                position = msgpack.encode(self._applied_position)
+                self._store.append(self._queue, past or [], self._fed_by, position)
+                self._queue, self._is_synced = [], False
             self.position = self._applied_position
-            return store is not None
 
     def sync(self) -> None:
         """The half that waits for the disk. Another thread may call it."""
         with self._writing():
             if self._store is not None:
+                self._is_synced = True
                 self._store.sync()
 
     @property
@@ -183,14 +266,14 @@ class DurableEngine:
         if self._store is not None:
             yield from self._in_turn(self._checkpoint_steps(self._store))
 
-    def _checkpoint_steps(self, store: Store) -> Steps:
+    def _checkpoint_steps(self, store: Store, past: Callable[[], list[Change]] = list) -> Steps:
         def snapshot() -> Job[AbstractContextManager[Iterable[Block]]]:
-            frozen = yield from self._snapshot()
+            frozen = yield from self._snapshot(with_past=False)
             self._schedule.begin()
             return frozen
 
         with self._writing():
-            yield from store.checkpoint(snapshot(), self.engine.settings.tables)
+            yield from store.checkpoint(snapshot(), self.engine.settings.tables, past)
         self._schedule.end()
 
     def backup(self, path: Path) -> Steps:
@@ -200,6 +283,7 @@ class DurableEngine:
     def _backup_steps(self, path: Path) -> Steps:
         with (yield from self._snapshot()) as blocks:
             manifest = Manifest(
+                format=FORMAT,
                 tables=self.engine.settings.tables,
                 checkpoint=Checkpoint(written_at=time.time()),
                 fed_by=self._store.manifest.fed_by if self._store else self._fed_by,
@@ -216,12 +300,12 @@ class DurableEngine:
 
         return self._in_turn(steps())
 
-    def _snapshot(self) -> Job[Snapshot]:
+    def _snapshot(self, with_past: bool = True) -> Job[Snapshot]:
         """Between two batches, and with the journal up to it."""
         room = yield from room_for(self.engine.state)
-        yield from self.engine.state.settled()
+        yield from self._caught_up() if with_past else self.engine.state.settled()
         self.write()
-        return self.engine.snapshot(room)
+        return self.engine.snapshot(room, with_past)
 
     def _in_turn(self, steps: Job[Result]) -> Job[Result]:
         """The engine gives one snapshot at a time."""

@@ -13,7 +13,8 @@ import msgspec
 from replay.writing import json_lines, write_export
 from scoring.engine import Applied, Engine
 from scoring.settings import EngineSettings
-from state.facts.batch import Batch, batch_of, messages_of
+from state.facts.batch import batch_of, messages_of
+from state.past.cache import DEFAULT_MB
 from state.steps import finish
 from streamer.durable import DurableEngine
 from streamer.settings import InvalidSettings
@@ -50,6 +51,7 @@ class Recommender:
         settings: EngineSettings | Mapping[str, Any] | None = None,
         *,
         read_only: bool = False,
+        cache_mb: int = DEFAULT_MB,
     ) -> None:
         """Open a recommender.
 
@@ -58,14 +60,18 @@ class Recommender:
             settings: EngineSettings, or a dict like the TOML file's [engine] table. Without it,
                 a folder keeps the table settings that it has.
             read_only: Share a folder that holds a store with other readers, and write nothing.
+            cache_mb: Memory for the histories of listeners who have plays from before the window.
+                It changes speed, and never an answer.
         """
         if isinstance(settings, Mapping):
             try:
                 settings = msgspec.convert(settings, EngineSettings)
             except msgspec.ValidationError as problem:
                 raise InvalidSettings(f"Invalid setting: {problem}") from None
+        if type(cache_mb) is not int or cache_mb < 0:
+            raise InvalidSettings("Invalid setting: cache_mb must be a whole number, 0 or more")
         path = None if folder is None else Path(folder).expanduser()
-        self._durable = DurableEngine(path, settings, read_only=read_only)
+        self._durable = DurableEngine(path, settings, read_only=read_only, cache_mb=cache_mb)
         self._tokens = None if path is None else TokenFile(path / FILE_NAME)
         self._lock = threading.RLock()
 
@@ -103,7 +109,7 @@ class Recommender:
             except InvalidMessage as problem:
                 raise InvalidMessage(f"message {index}: {problem}") from None
         with self._lock:
-            applied = self._store(batch_of(checked))
+            applied = self._durable.store(batch_of(checked))
             self._checkpoint_if_due()
         return applied
 
@@ -134,14 +140,9 @@ class Recommender:
         options = ReadOptions(user, timezone, dict(columns or {}), library, day_first)
         files = [paths] if isinstance(paths, str | PathLike) else list(paths)
         with stream_history(files, options, time.time()) as history, self._lock:
-            summary = import_history(history, self._store)
+            summary = import_history(history, self._durable.store)
             self._checkpoint_if_due()
         return summary
-
-    def _store(self, batch: Batch) -> Applied:
-        applied = self._durable.apply(batch)
-        self._durable.commit()
-        return applied
 
     def _checkpoint_if_due(self) -> None:
         if self._durable.erasure_pending and self._tokens is not None:

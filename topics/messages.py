@@ -112,8 +112,15 @@ class Forget(Struct, kw_only=True, tag="forget"):
     user: Identifier
 
 
+class Horizon(Struct, kw_only=True, tag="horizon", forbid_unknown_fields=True):
+    """In an export: where a window of this size had got to. A larger window ignores it."""
+
+    at: Time
+    window_plays: Annotated[int, Meta(ge=1, le=2**62)]
+
+
 # Among a track's regions, it lifts the limit.
 EVERYWHERE = "*"
 
-Fact = PlayingNow | Playlist | Track | Tagging | Follow | Unfollow | Forget
+Fact = PlayingNow | Playlist | Track | Tagging | Follow | Unfollow | Forget | Horizon
 Message = Play | Fact

@@ -8,7 +8,10 @@ from topics.requests import Recommendation
 
 
 class Stats(Struct, omit_defaults=True):
-    """`plays` counts each play once, skips included. Playlists are among the `sessions`."""
+    """`plays` counts each play once, skips included. Playlists are among the `sessions`.
+
+    `tracks`, `artists` and `sessions` are those of the window and the declared catalogue.
+    """
 
     plays: int
     skips: int
@@ -17,6 +20,8 @@ class Stats(Struct, omit_defaults=True):
     artists: int
     sessions: int
     playlists: int
+    # The listeners whose whole history is here: on a sharded worker, those of its shards.
+    held_users: int
     digest: str | None = None
 
 

@@ -17,6 +17,7 @@ from topics.messages import (
     Fact,
     Follow,
     Forget,
+    Horizon,
     Message,
     Play,
     PlayingNow,
@@ -176,7 +177,7 @@ def _checked_play(play: Play, now: float) -> Play:
 
 
 def _checked_fact(fact: Fact, now: float) -> Fact:
-    if not isinstance(fact, Track | Tagging) and fact.user is not None:
+    if not isinstance(fact, Track | Tagging | Horizon) and fact.user is not None:
         fact.user = _id_text(fact.user, "user")
     match fact:
         case PlayingNow():
@@ -198,6 +199,8 @@ def _checked_fact(fact: Fact, now: float) -> Fact:
             fact.friend = _id_text(fact.friend, "friend")
             if fact.friend == fact.user:
                 raise InvalidMessage("friend must be another user")
+        case Horizon():
+            fact.at = _play_seconds(fact.at, now)
         case Forget():
             pass
     return fact

@@ -13,7 +13,7 @@ from replay.evaluation.labels import Labels
 from replay.progress import Progress, silent
 from replay.reading import History
 from state.facts.batch import Batch, Plays
-from state.settings import TableSettings
+from state.settings import UNBOUNDED, TableSettings
 from state.state import State
 from topics.errors import SegueError
 from topics.messages import Fact, PlayingNow, Playlist
@@ -54,7 +54,7 @@ class Corpus:
         progress: Progress = silent,
     ) -> None:
         # Only sessions are read back, so the narrowest window saves counting pairs.
-        state, done = State(replace(tables, pair_window=1)), 0
+        state, done = State(replace(tables, pair_window=1, window_plays=UNBOUNDED)), 0
         for batch in history.batches(_PLAYS_IN_BATCH):
             state.apply(batch)
             done += sum(len(part) if isinstance(part, Plays) else 1 for part in batch)

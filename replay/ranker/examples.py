@@ -12,7 +12,7 @@ from scoring.hybrid.evidence import SEEDS
 from scoring.hybrid.layout import FEATURES, TRACK_VOTES
 from scoring.hybrid.model import Hybrid
 from scoring.settings import EngineSettings
-from state.tables import DAY, NONE
+from state.tables import DAY
 from topics.requests import Request
 
 # Shares of the questions. The others ask of a stored session, just as its play has been learned.
@@ -97,14 +97,13 @@ def examples(
     )
     rows = rows[np.argsort(luck)[:count]]
     for engine, request, answer in questions(corpus, settings, rows, random):
-        track = engine.state.catalogue.track_named(answer)
         model = engine.hybrid
-        if track == NONE:
+        engine.context.open(request, 1)
+        if not (tracks := engine.context.tracks_named(answer)):
             yield None
             continue
-        engine.context.open(request, 1)
         model.propose(request)
-        places = np.flatnonzero(model.shortlisted() == track)
+        places = np.flatnonzero(model.shortlisted() == tracks[0])
         yield _example(model, int(places[0]), random) if len(places) else None
 
 

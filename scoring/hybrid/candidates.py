@@ -7,7 +7,8 @@ from scoring.request.filters import allowed
 from scoring.request.query import Query
 from state.hashing import home_of
 from state.kernel import Array, add_to, dot, prefetch, routine, zero
-from state.tables import NONE, Tables
+from state.past.own import own_tracks
+from state.tables import Tables
 
 SHORTLIST, WIDE_SHORTLIST = 144, 288
 SEED_PRIOR = 0.01
@@ -72,13 +73,12 @@ def make_shortlist(tables: Tables, query: Query, evidence: DeclaredEvidence) -> 
     _sum_votes(evidence)
     extend(tables, query, evidence)
     chosen, kept = _likeliest(tables, query, evidence), 0
+    tallies = own_tracks(tables, query.asked.own)
     for slot in chosen:
         track = evidence.candidates[slot].track
         prefetch(tables.tracks, track)
         prefetch(query.banned, track)
-        if query.asked.user != NONE:  # for `discover`, and for the facts
-            tallies = tables.user_tracks[query.asked.user]
-            prefetch(tallies, home_of(tallies, track))
+        prefetch(tallies, home_of(tallies, track))  # for `discover`, and for the facts
     for slot in chosen:
         evidence.shortlist[kept] = slot
         kept += allowed(tables, query, evidence.candidates[slot].track)

@@ -35,6 +35,8 @@ class Context:
         self.state, self.tables, self.settings = state, state.tables, settings
         self.query = Query()
         self.query.extend("places", 10 * limits.LIST_LENGTH)  # a radio queue is cut from more
+        # Whose request is open, if the cache holds them.
+        self.listener: str | None = None
         self._sums: dict[tuple[str, str], Sums] = {}
         self._sizes: list[int] = []
         self._growing: weakref.WeakSet[KernelArrays] = weakref.WeakSet()
@@ -72,6 +74,11 @@ class Context:
         """Begin a request, for at most `wanted` tracks."""
         people, codes, playing_at = self.state.people, _NO_SEEDS, NONE
         at = self.state.newest_time() if request.at is None else request.at
+        user = own = people.ids.get(request.user, NONE)
+        if request.user is not None and self.state.horizon:
+            own = self.state.cache.own(request.user)
+            self.grow()
+        self.listener = request.user if own < NONE else None
         if request.recent:
             codes = self._seed_codes(request.recent)
         elif playing := people.playing_now.get(request.user):
@@ -79,11 +86,8 @@ class Context:
             if at - since <= self.settings.tables.session_gap:
                 seed = Seed(track_id=playing.track_id, artist=playing.artist, title=playing.title)
                 codes, playing_at = self._seed_codes([seed]), since
-        user, discover = people.ids.get(request.user, NONE), request.mode == "discover"
-        declared_only = self.settings.declared_only
-        open_query(
-            self.tables, self.query, user, at, wanted, codes, playing_at, discover, declared_only
-        )
+        filters = request.mode == "discover", self.settings.declared_only
+        open_query(self.tables, self.query, user, own, at, wanted, codes, playing_at, *filters)
         if request.recent and getattr(request.recent[-1], "track_id", "") is None:
             self._ban(self.tracks_named(request.recent[-1]))
         if request.exclude or request.region:
@@ -97,10 +101,14 @@ class Context:
                 if not (name.artist and name.title):
                     return ()
                 by_name = track_id_of(None, name.artist, name.title)
-                return catalogue.named[by_name] or self.tracks_named(by_name)
+                tracks = catalogue.named[by_name] or self.tracks_named(by_name)
+                return [*tracks, *self._lent("name", by_name)["row"]] if self.listener else tracks
             name = name.track_id
         track = catalogue.track_named(str(name))
-        return () if track == NONE else (track,)
+        return self._lent("track", str(name))["row"].tolist() if track == NONE else (track,)
+
+    def _lent(self, field: str, text: str) -> np.ndarray:
+        return self.state.cache.lent_tracks(self.listener, field, text)
 
     def _seed_codes(self, recent: list[Any]) -> np.ndarray:
         try:
@@ -153,7 +161,12 @@ class Context:
 
     def _artist_of(self, name: TrackName, field: str) -> int:
         if name.artist:
-            return self.state.catalogue.artists.ids.get(fold(name.artist), NONE)
+            artist = self.state.catalogue.artists.ids.get(by := fold(name.artist), NONE)
+            return (
+                artist
+                if artist != NONE
+                else int(self._lent("artist", by)["artist_row"].max(initial=NONE))
+            )
         if name.track_id is None:
             raise InvalidRequest(f"each item of {field} needs a track_id or an artist")
         return NONE

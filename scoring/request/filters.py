@@ -1,8 +1,8 @@
 """Which tracks a request may be answered with."""
 
 from scoring.request.query import Query
-from state.derived.tallies import has_played
 from state.kernel import routine
+from state.past.own import has_played
 from state.tables import NONE, Tables
 
 
@@ -20,6 +20,6 @@ def allowed(tables: Tables, query: Query, track: int) -> bool:
         if query.banned_artists[about.artist] == asked.number:
             return False
     if asked.discover or about.private:
-        played = has_played(tables, asked.user, track)
+        played = has_played(tables, asked.own, track)
         return not (asked.discover and played) and (played or not about.private)
     return True

@@ -1,8 +1,9 @@
 """Beginning a request: finding its session, and what that rules out."""
 
 from scoring.request.query import Query
-from state.derived.sessions import first_span_after
+from state.derived.sessions import FOREVER, first_span_after
 from state.kernel import Array, grow, int32, int64, kernel, prefetch, resize, routine, truncate
+from state.past.own import own_timeline, place_in_window
 from state.records import TimelineEntry
 from state.tables import LISTED, LISTEN, NONE, SKIP, UNTIMED, Tables
 
@@ -28,14 +29,24 @@ def _push_seed(query: Query, track: int, artist: int, autoplay: bool, stand_in: 
 
 
 @routine
-def _seed_from_log(tables: Tables, query: Query, last: int, span: int) -> None:
+def _seed_from_timeline(tables: Tables, query: Query, timeline: Array[TimelineEntry]) -> None:
+    """For plays in no stored session: those stamped in bulk, and those of the past."""
+    counted_as, first = timeline[-1].counted_as, len(timeline) - 1
+    gap = tables.rules.session_gap if counted_as == LISTEN else FOREVER
+    while first > max(0, len(timeline) - LAST_SESSION_END):
+        if timeline[first].time > timeline[first - 1].time + gap:
+            break
+        first -= 1
+    for entry in timeline[first:]:
+        if entry.counted_as == counted_as:
+            autoplay = entry.autoplay and counted_as == LISTEN
+            _push_seed(query, entry.track, tables.tracks[entry.track].artist, autoplay, False)
+
+
+@routine
+def _seed_from_session(tables: Tables, query: Query, span: int) -> None:
     asked = query.asked
-    timeline, spans = tables.timeline[asked.user], tables.user_spans[asked.user]
-    if span == NONE:
-        for entry in timeline[max(0, last + 1 - LAST_SESSION_END) : last + 1]:
-            if entry.counted_as == UNTIMED:
-                _push_seed(query, entry.track, tables.tracks[entry.track].artist, False, False)
-        return
+    spans = tables.user_spans[asked.user]
     asked.session, asked.session_start = spans[span].session, spans[span].start
     # The last part of a very long session may hold a single play.
     first = span - tables.sessions[asked.session].continues
@@ -69,11 +80,12 @@ def _add_seeds(tables: Tables, query: Query, codes: Array[int]) -> None:
 @routine
 def _open_for_user(tables: Tables, query: Query, playing: Array[int], playing_at: int) -> None:
     asked, gap = query.asked, tables.rules.session_gap
-    timeline = tables.timeline[asked.user]
+    timeline = own_timeline(tables, asked.own)
     last, span = _last_listen(timeline), NONE
     time = int64(timeline[last].time) if last >= 0 else 0
-    if last >= 0 and timeline[last].counted_as != UNTIMED:
-        label = tables.reports[asked.user][last].label
+    inside = place_in_window(tables, asked.own, last)
+    if inside != NONE and timeline[last].counted_as != UNTIMED:
+        label = tables.reports[asked.user][inside].label
         span = first_span_after(tables.user_spans[asked.user], label, time) - 1
     can_go_on = span != NONE and timeline[last].counted_as != LISTED
     if not asked.stored:
@@ -87,7 +99,10 @@ def _open_for_user(tables: Tables, query: Query, playing: Array[int], playing_at
             playing = playing[:0]
     asked.session_over = not can_go_on or (playing_at if len(playing) else asked.at) - time > gap
     if last >= 0 and not (asked.session_over and len(playing)):
-        _seed_from_log(tables, query, last, span)
+        if span == NONE:
+            _seed_from_timeline(tables, query, timeline[: last + 1])
+        else:
+            _seed_from_session(tables, query, span)
     if len(playing):
         asked.session_over = False
         _add_seeds(tables, query, playing)
@@ -101,6 +116,7 @@ def open_query(
     tables: Tables,
     query: Query,
     user: int,
+    own: int,
     at: int,
     wanted: int,
     codes: Array[int],
@@ -111,16 +127,16 @@ def open_query(
     """Begin a request. `codes` are its `recent` or, given `playing_at`, the track playing now."""
     asked = query.asked
     asked.number += 1
-    asked.user, asked.at, asked.wanted, asked.found = user, at, wanted, 0
+    asked.user, asked.own, asked.at, asked.wanted, asked.found = user, own, at, wanted, 0
     asked.session, asked.session_start, asked.session_over = NONE, at, False
     asked.discover, asked.declared_only = discover, declared_only
     asked.regional = asked.bans_artists = False
     asked.filters_many = discover or declared_only
     truncate(query.seeds, 0, 0)
-    if playing_at == NONE or user == NONE:
+    if playing_at == NONE or own == NONE:
         _add_seeds(tables, query, codes)
     asked.stored = len(query.seeds[0]) == 0
-    if user != NONE:
+    if own != NONE:
         _open_for_user(tables, query, codes[: 0 if playing_at == NONE else 1], playing_at)
     seeds = query.seeds[0]
     for seed in seeds if discover else seeds[-1:]:

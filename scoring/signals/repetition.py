@@ -12,6 +12,7 @@ from scoring.signals.signal import Signal
 from scoring.sums import Sums, add, clear
 from state.derived.tallies import is_play
 from state.kernel import Array, Record, empty, f8, i8, int64, kernel, prefetch, routine
+from state.past.own import own_timeline, place_in_window
 from state.tables import DAY, LISTEN, NONE, Tables
 from topics.requests import Request
 
@@ -47,15 +48,17 @@ _REASONS = {
 def _count_earlier_plays(tables: Tables, query: Query, rule: _Rule, tracks: Sums) -> Array[_Heard]:
     """Count each track's plays in `lth`, newest first, and return when they were."""
     asked = query.asked
-    timeline, reports = tables.timeline[asked.user], tables.reports[asked.user]
+    timeline = own_timeline(tables, asked.own)
     heard, counted = empty(min(len(timeline), rule.history_plays), _Heard), 0
     # The current session is the one of the last listen, so it has the first label met.
     current, label = 0 if asked.session == NONE else len(tables.listens[asked.session]), NONE
     for place in range(len(timeline) - 1, -1, -1):
         entry = timeline[place]
-        if current and tables.timeline_artists[asked.user][place] != NONE:
-            label = reports[place].label if label == NONE else label
-            if reports[place].label == label:
+        inside = place_in_window(tables, asked.own, place) if current else NONE
+        if inside != NONE and tables.timeline_artists[asked.user][inside] != NONE:
+            report = tables.reports[asked.user][inside]
+            label = report.label if label == NONE else label
+            if report.label == label:
                 current -= 1
                 continue
         if not is_play(entry.counted_as):
@@ -78,7 +81,7 @@ def _add_repeats(
     tables: Tables, query: Query, rules: Array[_Rule], artists: Sums, seen: Sums, tracks: Sums
 ) -> None:
     rule = rules[0]
-    if query.asked.user == NONE:
+    if query.asked.own == NONE:
         return
     heard = _count_earlier_plays(tables, query, rule, tracks)
     seeds, repeats = seed_tracks(query, rule.session_plays, seen), 0

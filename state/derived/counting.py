@@ -3,7 +3,7 @@
 from state.derived.ordered import post
 from state.derived.pairs import compact, count_pairs, link_repeats
 from state.derived.tallies import tally_artist
-from state.kernel import Array, edit, empty, i4, kernel, prefetch, prefetch_head, resize, routine
+from state.kernel import Array, edit, empty, i4, kernel, prefetch, prefetch_head, routine
 from state.tables import NONE, Tables
 
 
@@ -94,8 +94,3 @@ def erase_traces(tables: Tables, user: int, first: int, stop: int) -> None:
     for tally in tables.user_artists[user][first:stop]:
         if tally.key:
             compact(tables.artist_pairs, tally.key - 1, tables.artist_sums)
-    if stop >= max(len(tables.user_tracks[user]), len(tables.user_artists[user])):
-        resize(tables.user_tracks, user, 0)
-        resize(tables.user_artists, user, 0)
-        owner = tables.users[user]
-        owner.tiebreak = owner.tracks = owner.artists = owner.names_added = 0

@@ -111,7 +111,17 @@ def _part_starts(
 def _register(tables: Tables, session: int, sign: int) -> None:
     about = tables.sessions[session]
     post(tables, tables.user_sessions, about.owner, session, 0, sign)
-    post(tables, tables.day_sessions, about.start // DAY, session, 0, sign)
+    day = about.start // DAY
+    if about.start >= tables.totals.horizon or about.start == 0:
+        post(tables, tables.day_sessions, day, session, 0, sign)
+        return
+    # A busy day's row is long, so all that are ageing out leave it at once. Playlists stay.
+    first = stop = 0
+    for posting in tables.day_sessions[day]:
+        if posting.start >= tables.totals.horizon:
+            break
+        first, stop = first + (posting.start == 0), stop + 1
+    splice(tables.day_sessions, day, first, stop, 0)
 
 
 @routine

@@ -3,11 +3,13 @@
 `revise` is the one routine behind new, late, corrected and deleted plays and a changed artist.
 """
 
+from typing import Any
+
 from state.derived.sessions import regroup
 from state.derived.tallies import tally_track
 from state.hashing import slot_of, slots_for
 from state.kernel import Array, Record, edit, empty, i8, int64, prefetch, routine, u4, zeros
-from state.records import Report, TimelineEntry
+from state.records import TimelineEntry
 from state.tables import ECHO, LISTED, LISTEN, NONE, RESEND, SKIP, UNTIMED, Tables
 
 SAME_SOURCE_SECONDS = 5
@@ -64,7 +66,8 @@ def _bulk_reach(timeline: Array[TimelineEntry], place: int, direction: int) -> i
 
 
 @routine
-def _classify(timeline: Array[TimelineEntry], reports: Array[Report], place: int) -> int:
+def classify(timeline: Array[TimelineEntry], reports: Array[Any], place: int) -> int:
+    """How a report counts. Of `reports` it reads the source, and whether there is a label."""
     entry, source = timeline[place], reports[place].source
     if entry.nature != LISTEN and entry.nature != SKIP:
         return entry.nature
@@ -102,6 +105,7 @@ def _count_report(
         totals.skips += sign * (counted_as == SKIP)
         totals.untimed += sign * (counted_as == UNTIMED)
         tables.users[user].plays += sign
+        tables.users[user].skips += sign * (counted_as == SKIP)
 
 
 @routine
@@ -133,6 +137,7 @@ def revise(tables: Tables, user: int, first: int, stop: int) -> None:
     timeline, reports = edit(tables.timeline, user), tables.reports[user]
     artists = edit(tables.timeline_artists, user)
     start, last = _bulk_reach(timeline, first, -1), _bulk_reach(timeline, stop - 1, 1)
+    tables.unchanged[user] = min(tables.unchanged[user], start)
     changed, changes = empty(len(timeline) - start, i8), 0
     # Up to this place and time, a report may be a duplicate of one that has changed.
     echo_place, echo_time = NONE, NONE
@@ -144,7 +149,7 @@ def revise(tables: Tables, user: int, first: int, stop: int) -> None:
             if entry.nature != LISTEN:
                 continue
         prefetch(tables.tracks, timeline[min(place + 8, len(timeline) - 1)].track)
-        before, counted_as = entry.counted_as, _classify(timeline, reports, place)
+        before, counted_as = entry.counted_as, classify(timeline, reports, place)
         if counted_as != before:
             entry.counted_as = counted_as
             _count_report(tables, user, entry, before, -1)

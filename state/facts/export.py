@@ -1,30 +1,41 @@
 """The surviving facts, as batches that give the same state again."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import chain, filterfalse, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from state.facts import reports
-from state.facts.batch import ABSENT, Batch, Mention, Plays, blank_rows
+from state.facts.batch import ABSENT, Batch, Plays
 from state.facts.people import playlist_label
+from state.past.chapter import plays_of
+from state.past.keys import listener_key
+from state.past.shelf import CHAPTER
 from topics import limits
-from topics.messages import Follow, Playlist, TrackName
+from topics.messages import Follow, Horizon, Playlist, TrackName
 
 if TYPE_CHECKING:
     from state.state import State
 
 _FACTS_IN_BATCH = 50
 _PLAYS_IN_BATCH = 500
+_CHAPTERS_IN_BATCH = 8
 
 
 def export(state: "State") -> Iterator[Batch]:
     """The catalogue and follows, and then each user's facts as they are when their turn comes."""
-    return (batch for batch, _ in stamped_facts(state, with_resends=False))
+    in_window, with_past = dict.fromkeys(state.people.ids), state.past.names()
+    if state.horizon:
+        yield [Horizon(at=state.horizon, window_plays=state.settings.window_plays)]
+    yield from (batch for batch, _ in stamped_facts(state))
+    for name in chain(in_window, filterfalse(in_window.__contains__, with_past)):
+        for some in plays(state, name):
+            yield [some]
 
 
-def stamped_facts(state: "State", with_resends: bool) -> Iterator[tuple[Batch, np.ndarray]]:
-    """Plays and playlists have their own stamps, which give their order. Other facts have 0."""
+def stamped_facts(state: "State") -> Iterator[tuple[Batch, np.ndarray]]:
+    """All but the plays. Playlists have their own stamps, which give their order. Others have 0."""
     catalogue, people = state.catalogue, state.people
     facts: Batch = [
         *catalogue.declarations.tracks.values(),
@@ -40,9 +51,6 @@ def stamped_facts(state: "State", with_resends: bool) -> Iterator[tuple[Batch, n
     for playlist_id in sorted(people.playlists, key=lambda it: people.playlists[it][1]):
         if playlist_id in people.playlists:
             yield [playlist(state, playlist_id)], np.array(people.playlists[playlist_id][1:])
-    for owner in list(people.ids.values()):
-        for some, stamps in plays(state, owner, with_resends):
-            yield [some], stamps
 
 
 def _unstamped(batch: Batch) -> tuple[Batch, np.ndarray]:
@@ -67,49 +75,36 @@ def playlist(state: "State", playlist_id: str) -> Playlist:
     )
 
 
-def plays(
-    state: "State", user: int, with_resends: bool, low: int = 0, high: int = limits.LATEST_TIME
+def plays(state: "State", name: str) -> Iterator[Plays]:
+    """All of a user's plays. Between the pieces, some may move from the window to their past."""
+    low, key = 0, listener_key(name)
+    while True:
+        stored = islice(
+            state.past.shelf.of(CHAPTER, key, low), _CHAPTERS_IN_BATCH if state.horizon else 0
+        )
+        if chapters := [it for _, it in stored]:
+            some = plays_of(chapters, with_resends=False)[0]
+            some = some.take(some.rows["played_at"] >= low)
+        elif found := next(plays_in_window(state, name, False, low), None):
+            some = found[0]
+        else:
+            return
+        yield some
+        low = int(some.rows["played_at"][-1]) + 1
+
+
+def plays_in_window(
+    state: "State", name: str, with_resends: bool, low: int = 0, high: int = limits.LATEST_TIME
 ) -> Iterator[tuple[Plays, np.ndarray]]:
     """A user's plays from one time to another, with their stamps, some whole seconds at a time."""
-    resends = state.tables.resends[user] if with_resends else None
-    while low <= high:
+    while low <= high and (user := state.people.ids.get(name)) is not None:
         places = reports.places_of_plays(state.tables, user, low, high, _PLAYS_IN_BATCH)
         if not len(some := np.asarray(reports.read(state.tables, user, *places))):
             return
         until = int(some["time"][-1]) + 1
-        if resends is not None and len(resends):
-            first, stop = resends["time"].searchsorted([low, until])
-            some = np.concatenate([some, resends[first:stop]])
+        if with_resends and state.tables.resends.size(user):
+            some = np.concatenate([some, reports.resends(state.tables, user, low, until)])
             some = some[np.lexsort((some["stamp"], some["time"]))]
         names = state.people.names, state.catalogue.spellings.spelled, state.people.sources
-        yield named_plays(some, np.full(len(some), user), *names), some["stamp"].copy()
+        yield reports.named_plays(some, np.full(len(some), user), *names), some["stamp"].copy()
         low = until
-
-
-def named_plays(
-    arrived: np.ndarray,
-    owners: np.ndarray,
-    users: list,
-    spelled: Callable[[np.ndarray], list[Mention]],
-    sources: list,
-) -> Plays:
-    """Stored plays, with names in place of ids."""
-    rows = blank_rows(len(arrived))
-    rows["played_at"] = arrived["time"]
-    for field in ("skipped", "autoplay", "ms_played", "duration_ms", "listener_sent_us"):
-        rows[field] = arrived[field]
-
-    def distinct(field: str, values: np.ndarray, absent: int = ABSENT) -> list[int]:
-        present = values != absent
-        if not present.any():
-            return []
-        found, rows[field][present] = np.unique(values[present], return_inverse=True)
-        return found.tolist()
-
-    return Plays(
-        rows,
-        users=[users[it] for it in distinct("user", owners)],
-        mentions=spelled(np.array(distinct("mention", arrived["mention"]), np.int64)),
-        sessions=[f"#{label:016x}" for label in distinct("session", arrived["label"], absent=0)],
-        sources=[sources[it] for it in distinct("source", arrived["source"])],
-    )

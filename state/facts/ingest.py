@@ -3,7 +3,8 @@
 import numpy as np
 
 from state.derived.ordered import enlist
-from state.derived.sessions import first_at
+from state.derived.sessions import FOREVER, first_at
+from state.derived.tallies import drop_zeros
 from state.derived.timeline import revise
 from state.facts.batch import ABSENT
 from state.facts.resends import amend, drop_resends, find_repeats, keep_resend
@@ -22,6 +23,7 @@ from state.kernel import (
     routine,
     splice,
 )
+from state.past.horizon import count_play
 from state.records import ArrivedPlay, Report, TimelineEntry
 from state.tables import LISTED, LISTEN, NONE, NOTHING, SKIP, Tables
 
@@ -62,6 +64,7 @@ def _splice_reports(tables: Tables, user: int, first: int, stop: int, count: int
     after = len(splice(tables.timeline, user, first, stop, count))
     splice(tables.reports, user, first, stop, count)
     splice(tables.timeline_artists, user, first, stop, count)
+    tables.unchanged[user] = min(tables.unchanged[user], first)
     tables.totals.reports += after - before
     if not tables.users[user].anonymous:
         tables.totals.users += (after > 0) - (before > 0)
@@ -134,7 +137,7 @@ def _sweep(tables: Tables, user: int, first: int, stop: int) -> None:
 
 @routine
 def _merge_repeats(
-    tables: Tables, user: int, plays: Array[ArrivedPlay], keeps_resends: bool
+    tables: Tables, user: int, plays: Array[ArrivedPlay], action: int
 ) -> Array[ArrivedPlay]:
     """Make one report of those with one time and track, and return the ones that are new.
 
@@ -146,6 +149,7 @@ def _merge_repeats(
         other[0] = plays[at]
         if firsts[at] == at:
             if places[at] == NONE:
+                count_play(tables, plays[at].time, not action & UNCOUNTED)
                 continue
             if plays[at].stamp >= tables.reports[user][places[at]].stamp:
                 read_report(tables, user, places[at], plays[at])
@@ -155,7 +159,7 @@ def _merge_repeats(
                 replaced_first = min(replaced_first, places[at])
                 replaced_stop, places[at] = max(replaced_stop, places[at] + 1), NONE
         amend(plays[firsts[at]], other[0])
-        if keeps_resends:
+        if action & KEEPING_RESENDS:
             keep_resend(tables, user, plays[firsts[at]], other[0])
     new = 0
     for at in range(len(plays)):
@@ -195,6 +199,17 @@ def _delete(tables: Tables, user: int, first: int, stop: int) -> None:
 
 
 @routine
+def _age(tables: Tables, user: int, before: int) -> None:
+    first = place_after(tables, user, 0, False, -1)
+    _delete(tables, user, first, max(first, first_at(tables.timeline[user], before)))
+    drop_resends(tables, user, before)
+    if before == tables.totals.horizon:
+        owner = tables.users[user]
+        owner.tracks = drop_zeros(tables.user_tracks, user, owner.tracks)
+        owner.artists = drop_zeros(tables.user_artists, user, owner.artists)
+
+
+@routine
 def _change_artist(tables: Tables, track: int, artist: int) -> None:
     about = tables.tracks[track]
     if about.artist != NONE:
@@ -228,9 +243,11 @@ def _set_artists(tables: Tables, tracks: Array[int], artists: Array[int]) -> Non
 
 # What `change` does with its `numbers`.
 STORE = 0  # the order of the rows: by user, then time, then stamp
-STORE_KEEPING_RESENDS = 1  # the same
-DELETE = 2  # a user, and the first and stop of the places in their timeline
-SET_ARTISTS = 3  # tracks, and then as many artists
+DELETE = 1  # a user, and the first and stop of the places in their timeline
+SET_ARTISTS = 2  # tracks, and then as many artists
+AGE = 3  # users, and then for each the time before which their plays go
+# These may be added to STORE. Plays that are stored anew have moved the horizon already.
+KEEPING_RESENDS, UNCOUNTED = 4, 8
 
 
 @kernel
@@ -248,6 +265,9 @@ def change(
     """
     if action == DELETE:
         _delete(tables, numbers[0], numbers[1], numbers[2])
+    elif action == AGE:
+        for at in range(len(numbers) // 2):
+            _age(tables, numbers[at], numbers[len(numbers) // 2 + at])
     elif action == SET_ARTISTS:
         _set_artists(tables, numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :])
     else:
@@ -257,7 +277,7 @@ def change(
             if stop == len(numbers) or rows[numbers[stop]].user != user:
                 plays = _arrived(rows, numbers[first:stop], labels, stamps)
                 if plays[0].label >= 0:
-                    plays = _merge_repeats(tables, user, plays, action == STORE_KEEPING_RESENDS)
+                    plays = _merge_repeats(tables, user, plays, action)
                 if len(plays):
                     _insert(tables, user, plays)
                 first = stop
@@ -272,6 +292,6 @@ def change(
 @kernel
 def begin_erasure(tables: Tables, user: int) -> None:
     """Drop a user's resends, and the times of last plays that each deletion would look up anew."""
-    drop_resends(tables, user)
+    drop_resends(tables, user, FOREVER)
     for tally in edit(tables.user_tracks, user):
         tally.last = 0

@@ -188,8 +188,11 @@ class Ledger:
         del kept[1:-_MOST_PLAYING]
         self.playing[str(message.user)] = tuple(kept)
 
-    def now_playing(self, user: str, in_order: bool) -> PlayingNow | None:
-        alive = tuple(it for it in self.playing.pop(user, ()) if not self.erases(user, it[0]))
+    def now_playing(self, user: str, in_order: bool, since: int) -> PlayingNow | None:
+        known: Any = self.playing.pop(user, ())
+        alive = tuple(
+            it for it in known if it[1].played_at >= since and not self.erases(user, it[0])
+        )
         if not alive:
             return None
         self.playing[user] = alive[:1] if in_order else alive

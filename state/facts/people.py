@@ -1,10 +1,15 @@
 """Users: their ids, playlists, follows and what they are playing now."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from state.facts.names import stable_hash
+from state.facts.pool import Pool
 from state.kernel import Array
+from state.past.keys import listener_key, place_of
 from state.tables import NONE, Tables
 from topics.messages import PlayingNow
 
@@ -24,7 +29,7 @@ def playlist_label(playlist_id: str) -> int:
 class People:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        # What is stored. A name is None once forgotten, and for the owner of an ownerless playlist.
+        # What is stored. A name is None in a free row, and for the owner of an ownerless playlist.
         self.names: list[str | None] = []
         self.playlists: dict[str, tuple[int, int]] = {}  # owner and stamp, in order of storing
         self.follows: dict[str, frozenset[str]] = {}
@@ -36,6 +41,7 @@ class People:
         self.followers: dict[str, set[str]] = {}
         self._owned: dict[int, dict[str, int]] = {}  # the stamps of each listener's playlists
         self._settled_sources = 0
+        self._rows = Pool(tables, "users")
 
     def reindex(self) -> None:
         self.ids = {name: user for user, name in enumerate(self.names) if name is not None}
@@ -46,14 +52,16 @@ class People:
         for playlist_id, (owner, stamp) in self.playlists.items():
             self._own(playlist_id, owner, stamp)
         self._settled_sources = len(self.sources)
+        self._rows.keep_only(np.flatnonzero(self._tables.users["tiebreak"]))
 
     def intern(self, names: list[str]) -> list[int]:
         ids: list[Any] = list(map(self.ids.get, names))
         if None not in ids:
             return ids
-        for name in dict.fromkeys(names):
-            if name not in self.ids:
-                self.ids[name] = self._add(name, stable_hash(name))
+        new = [name for name in dict.fromkeys(names) if name not in self.ids]
+        users = self._add(new, list(map(stable_hash, new)))
+        self._tables.users["place"][users] = [place_of(listener_key(name)) for name in new]
+        self.ids.update(zip(new, users, strict=True))
         return [self.ids[name] for name in names]
 
     def intern_source(self, name: str) -> int:
@@ -88,7 +96,8 @@ class People:
         elif before != NONE and self.names[before] is None:
             owner = before
         else:
-            owner = self._add(None, ~playlist_label(playlist_id))
+            [owner] = self._add([None], [~playlist_label(playlist_id)])
+            self._tables.users["anonymous"][owner] = True
         self.playlists[playlist_id] = owner, stamp
         self._own(playlist_id, owner, stamp)
         return owner
@@ -101,12 +110,13 @@ class People:
         if self.names[owner] is not None:
             self._owned.setdefault(owner, {})[playlist_id] = stamp
 
-    def _add(self, name: str | None, tiebreak: int) -> int:
-        self.names.append(name)
-        self._tables.extend("users", len(self.names))
-        about = self._tables.users[-1]
-        about["tiebreak"], about["anonymous"] = tiebreak, name is None
-        return len(self.names) - 1
+    def _add(self, names: Sequence[str | None], tiebreaks: list[int]) -> list[int]:
+        users = self._rows.take(len(names))
+        self._tables.users["tiebreak"][users], self._tables.pasts[users] = tiebreaks, 0
+        self.names += [None] * (self._tables.length("users") - len(self.names))
+        for user, name in zip(users.tolist(), names, strict=True):
+            self.names[user] = name
+        return users.tolist()
 
     def set_follow(self, user: str, friend: str, follows: bool) -> bool:
         friends = self.follows.get(user, frozenset())
@@ -131,9 +141,11 @@ class People:
         mine = [(name, friend) for friend in self.follows.get(name, ())]
         return mine + [(follower, name) for follower in self.followers.get(name, ())]
 
-    def release(self, name: str) -> None:
-        """Erase the name and the playlists of a user whose reports are gone."""
-        if (user := self.ids.pop(name, None)) is not None:
+    def release(self, users: np.ndarray) -> None:
+        """Erase the names, the playlists and the rows of users whose reports are gone."""
+        for user in users.tolist():
+            del self.ids[str(self.names[user])]
             self.names[user] = None
             for playlist_id in self._owned.pop(user, ()):
                 del self.playlists[playlist_id]
+        self._rows.give(users)

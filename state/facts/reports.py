@@ -1,11 +1,13 @@
 """The way from Python to each user's reports."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from state.derived.counting import count_sessions, erase_traces
 from state.derived.sessions import first_at
 from state.facts import ingest
-from state.facts.batch import blank_rows
+from state.facts.batch import ABSENT, Mention, Plays, blank_rows
 from state.hashing import slot_of
 from state.kernel import Array, empty, kernel
 from state.records import ArrivedPlay
@@ -17,17 +19,16 @@ _NOTHING = np.zeros(0, np.int64)
 
 
 def store(
-    tables: Tables, rows: np.ndarray, labels: list[int], stamps: np.ndarray, keeps_resends: bool
+    tables: Tables, rows: np.ndarray, labels: list[int], stamps: np.ndarray, how: int = 0
 ) -> None:
     """Store rows whose users, mentions and sources are already internal ids.
 
-    The stamps of a user's rows of one second must not fall.
+    The stamps of a user's rows of one second must not fall. `how` is as in `ingest.change`.
     """
     times = rows["played_at"]
     order = (rows["user"].astype(np.int64) << 32 | times).argsort(kind="stable")
     tables.extend("days", int(times.max()) // DAY + 1)
-    action = ingest.STORE_KEEPING_RESENDS if keeps_resends else ingest.STORE
-    _change(tables, action, order, rows, np.array(labels, np.int64), stamps)
+    _change(tables, ingest.STORE | how, order, rows, np.array(labels, np.int64), stamps)
 
 
 def delete(tables: Tables, user: int, first: int, stop: int, step: int) -> Steps:
@@ -47,6 +48,11 @@ def erase(tables: Tables, user: int, step: int) -> Steps:
         yield
 
 
+def age(tables: Tables, users: np.ndarray, stops: np.ndarray) -> None:
+    """Delete each user's plays from before a time."""
+    _change(tables, ingest.AGE, np.concatenate([users, stops], dtype=np.int64))
+
+
 def set_artists(tables: Tables, tracks: np.ndarray, artists: np.ndarray) -> None:
     _change(tables, ingest.SET_ARTISTS, np.concatenate([tracks, artists], dtype=np.int64))
 
@@ -64,6 +70,41 @@ def _change(
     uncounted = ingest.change(tables, action, numbers, rows, labels, stamps)
     uncounted.sort()
     count_sessions(tables, uncounted)
+
+
+def named_plays(
+    arrived: np.ndarray,
+    owners: np.ndarray,
+    users: list,
+    spelled: Callable[[np.ndarray], list[Mention]],
+    sources: list,
+) -> Plays:
+    """Stored plays, with names in place of ids."""
+    rows = blank_rows(len(arrived))
+    rows["played_at"] = arrived["time"]
+    for field in ("skipped", "autoplay", "ms_played", "duration_ms", "listener_sent_us"):
+        rows[field] = arrived[field]
+
+    def distinct(field: str, values: np.ndarray, absent: int = ABSENT) -> list[int]:
+        present = values != absent
+        if not present.any():
+            return []
+        found, rows[field][present] = np.unique(values[present], return_inverse=True)
+        return found.tolist()
+
+    return Plays(
+        rows,
+        users=[users[it] for it in distinct("user", owners)],
+        mentions=spelled(np.array(distinct("mention", arrived["mention"]), np.int64)),
+        sessions=[f"#{label:016x}" for label in distinct("session", arrived["label"], absent=0)],
+        sources=[sources[it] for it in distinct("source", arrived["source"])],
+    )
+
+
+@kernel
+def resends(tables: Tables, user: int, low: int, stop: int) -> Array[ArrivedPlay]:
+    theirs = tables.resends[user]
+    return theirs[first_at(theirs, low) : first_at(theirs, stop)].copy()
 
 
 @kernel

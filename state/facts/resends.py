@@ -5,7 +5,7 @@ import numpy as np
 from state.derived.sessions import first_at
 from state.facts.batch import ABSENT
 from state.facts.sightings import count_source
-from state.kernel import Array, empty, i8, push, resize, routine, splice
+from state.kernel import Array, empty, i8, push, routine, splice
 from state.records import ArrivedPlay
 from state.tables import LISTED, NONE, Tables
 
@@ -61,16 +61,20 @@ def keep_resend(tables: Tables, user: int, play: ArrivedPlay, resend: ArrivedPla
         if tables.resends[user][place - 1].stamp <= resend.stamp:
             break
         place -= 1
-    resends = splice(tables.resends, user, place, place, 1)
-    resends[place] = resend
-    _count_resend(tables, resend, 1)
-    for later in resends[place + 1 : first_at(resends, resend.time + 1)]:
+    # With the play's own stamp, no `forget` can erase one and spare the other.
+    if resend.stamp != play.stamp:
+        splice(tables.resends, user, place, place, 1)[place] = resend
+        _count_resend(tables, resend, 1)
+        place += 1
+    resends = tables.resends[user]
+    for later in resends[place : first_at(resends, resend.time + 1)]:
         if tables.mentions[later.mention].track == tables.mentions[play.mention].track:
             amend(play, later)
 
 
 @routine
-def drop_resends(tables: Tables, user: int) -> None:
-    for resend in tables.resends[user]:
+def drop_resends(tables: Tables, user: int, before: int) -> None:
+    stop = first_at(tables.resends[user], before)
+    for resend in tables.resends[user][:stop]:
         _count_resend(tables, resend, -1)
-    resize(tables.resends, user, 0)
+    splice(tables.resends, user, 0, stop, 0)

@@ -9,9 +9,13 @@ def listener_key(name: str) -> bytes:
     return blake2b(name.encode(errors="surrogatepass"), digest_size=KEY_BYTES).digest()
 
 
+def place_of(key: bytes) -> int:
+    return int.from_bytes(key[:4])
+
+
 def shard_of(key: bytes, shards: int) -> int:
     """A shard is a range of keys, so a store's order suits any number of shards."""
-    return int.from_bytes(key[:4]) * shards >> 32
+    return place_of(key) * shards >> 32
 
 
 def keys_of(shard: int, shards: int) -> tuple[bytes, bytes]:

@@ -25,9 +25,11 @@ from state.runtime.rows import Rows
 
 
 class Field(Generic[Item]):
-    def __init__(self, item: type[Item], per: str) -> None:
+    """One that is not `kept` is in no snapshot, and is blank after a restore."""
+
+    def __init__(self, item: type[Item], per: str, kept: bool = True) -> None:
         self.stored = self.item = np.dtype(item)
-        self.per = per
+        self.per, self.kept = per, kept
 
     def __set_name__(self, _owner: type, name: str) -> None:
         self.name = name
@@ -49,8 +51,8 @@ class Column(Field[Item]):
 class RowColumn(Field[Item]):
     """One row of any length for each thing of a kind."""
 
-    def __init__(self, item: type[Item], per: str) -> None:
-        super().__init__(item, per)
+    def __init__(self, item: type[Item], per: str, kept: bool = True) -> None:
+        super().__init__(item, per, kept)
         self.stored = Head.dtype
 
     def __get__(self, group: Any, _owner: type) -> Rows[Item]:
@@ -77,6 +79,7 @@ class KernelArrays:
     """Its memory is each kind's number of things, then each one's room, then the addresses."""
 
     fields: ClassVar[dict[str, Field]]
+    kept: ClassVar[dict[str, Field]]
     kinds: ClassVar[dict[str, int]]
     _numba_type_: ClassVar[types.Type]
     # Only in a kernel, which may raise a count as far as its room.
@@ -86,6 +89,7 @@ class KernelArrays:
     def __init_subclass__(cls) -> None:
         members = {name: it for base in reversed(cls.__mro__) for name, it in vars(base).items()}
         cls.fields = {name: it for name, it in members.items() if isinstance(it, Field)}
+        cls.kept = {name: it for name, it in cls.fields.items() if it.kept}
         kinds = dict.fromkeys(["one", *(field.per for field in cls.fields.values())])
         cls.kinds = {kind: slot for slot, kind in enumerate(kinds)}
         layout = [(name, it.kernel_type(), cls.kinds[it.per]) for name, it in cls.fields.items()]

@@ -16,8 +16,8 @@ _ALIGNMENT = 64
 
 def frozen_bytes(group: KernelArrays) -> int:
     """How much memory freezing copies."""
-    sizes = (group.length(it.per) * it.stored.itemsize for it in group.fields.values())
-    return sum(sizes) + _ALIGNMENT * len(group.fields)
+    sizes = (group.length(it.per) * it.stored.itemsize for it in group.kept.values())
+    return sum(sizes) + _ALIGNMENT * len(group.kept)
 
 
 class Frozen:
@@ -31,7 +31,7 @@ class Frozen:
             room = np.empty(frozen_bytes(group), np.uint8)
         self._copies: dict[str, np.ndarray] = {}
         group._is_frozen = True
-        for name, field in group.fields.items():
+        for name, field in group.kept.items():
             array = group._in_use(field)
             copy, room = room[: array.nbytes], room[array.nbytes + -array.nbytes % _ALIGNMENT :]
             if isinstance(field, RowColumn):
@@ -57,7 +57,7 @@ class Frozen:
 
     def blocks(self, size: int) -> Iterator[tuple[str, bytes]]:
         """Each field in turn, as one or more blocks under its name."""
-        for name, field in self._group.fields.items():
+        for name, field in self._group.kept.items():
             if not isinstance(field, RowColumn):
                 yield from _blocks(name, self._copy(name), size)
                 continue
@@ -105,7 +105,7 @@ def thaw(group: KernelArrays, lengths: dict[str, int], blocks: Iterable[tuple[st
             raise ValueError(f"it lacks the table {wanted}")
         return (block for _, block in some)
 
-    for name, field in group.fields.items():
+    for name, field in group.kept.items():
         array = group._in_use(field)
         if isinstance(field, RowColumn):
             sizes = np.empty(len(array), np.int32)

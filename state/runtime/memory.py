@@ -58,6 +58,13 @@ def fit_row(head: Head, itemsize: int, capacity: int) -> None:
 
 
 @routine
+def shrink(head: Head, itemsize: int, capacity: int) -> None:
+    """Give memory back if the row has far more room than this, which is at least its size."""
+    if head.capacity > capacity + capacity // 2 + 8:
+        _reallocate_row(head, itemsize, capacity + capacity // 8 + 2)
+
+
+@routine
 def splice_row(head: Head, itemsize: int, start: int, stop: int, count: int) -> None:
     if not 0 <= start <= stop <= head.size or count < 0:
         raise IndexError("a splice is outside its row")
@@ -68,10 +75,11 @@ def splice_row(head: Head, itemsize: int, start: int, stop: int, count: int) -> 
         head.address = head.capacity = 0
     else:
         own(head, itemsize, max(size, head.size))
-        if stop < head.size:
+        if stop < head.size and count != stop - start:
             target, source = (start + count) * itemsize, stop * itemsize
             _move_bytes(head.address + target, head.address + source, (head.size - stop) * itemsize)
     head.size = size
+    shrink(head, itemsize, size)
 
 
 @kernel

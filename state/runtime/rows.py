@@ -10,7 +10,7 @@ from typing import Any, Generic
 import numpy as np
 
 from state.runtime.compiling import routine
-from state.runtime.memory import fit_row, own, splice_row, transfer
+from state.runtime.memory import fit_row, own, shrink, splice_row, transfer
 from state.runtime.records import Array, Item
 
 
@@ -95,8 +95,9 @@ def is_full(rows: Rows[Item], index: int) -> bool:
 
 @routine
 def reserve(rows: Rows[Item], index: int, spare: int) -> None:
-    """Have room for so many more items."""
+    """Have room for so many more items, and not for far more."""
     head = rows._heads[index]
+    shrink(head, rows._itemsize, head.size + max(0, spare))
     own(head, rows._itemsize, head.size + max(0, spare))
 
 

@@ -7,16 +7,23 @@ from tempfile import TemporaryDirectory
 
 from rocksdict import (
     AccessType,
+    BlockBasedIndexType,
     BlockBasedOptions,
+    BottommostLevelCompaction,
+    Cache,
+    CompactOptions,
     DBCompressionType,
     DBRecoveryMode,
     Options,
     Rdict,
+    RdictIter,
     WriteBatch,
     WriteOptions,
 )
 
+from state.past.shelf import Change
 from state.store.disk import fsync_stops_at_cache, sync
+from state.store.manifest import PAST
 
 DEFAULT = "default"
 COMPRESSION = DBCompressionType.lz4()
@@ -29,18 +36,28 @@ def _options(family: str = DEFAULT) -> Options:
     # The default mode drops everything after a bad record without a word.
     options.set_wal_recovery_mode(DBRecoveryMode.tolerate_corrupted_tail_records())
     # A generation is written once in key order, read once, and dropped whole.
-    options.set_disable_auto_compactions(family != DEFAULT)
+    options.set_disable_auto_compactions(family not in (DEFAULT, PAST))
     options.set_compression_type(COMPRESSION)
     table = BlockBasedOptions()
-    table.disable_cache()
+    if family == PAST:
+        # Indexes and filters grow with the history, so they are read in pieces, through a cache.
+        table.set_block_cache(Cache(32 * _MB))
+        table.set_cache_index_and_filter_blocks(True)
+        table.set_index_type(BlockBasedIndexType.two_level_index_search())
+        table.set_bloom_filter(10, False)
+        table.set_partition_filters(True)
+        # A purge rewrites whole files.
+        options.set_target_file_size_base(32 * _MB)
+    else:
+        table.disable_cache()
     options.set_block_based_table_factory(table)
     options.set_write_buffer_size(16 * _MB)
     options.set_max_write_buffer_number(4)
-    options.set_max_total_wal_size(8 * _MB)
+    options.set_max_total_wal_size(32 * _MB)
     # Little unsynced data, and deletions in the background, keep the journal's syncs short.
     options.set_bytes_per_sync(_MB)
     options.set_avoid_unnecessary_blocking_io(True)
-    options.set_max_open_files(128)
+    options.set_max_open_files(256)
     options.set_manifest_preallocation_size(_MB // 16)
     options.set_max_manifest_file_size(_MB)
     options.set_max_log_file_size(_MB // 4)
@@ -80,18 +97,41 @@ class Database:
         del self.families[family]
 
     def get(self, family: str, key: bytes) -> bytes | None:
-        """Reads go by key, because rocksdict's iterators end quietly at a damaged block."""
         return self.families[family].get(key) if family in self.families else None
+
+    def scan(self, family: str, low: bytes, high: bytes) -> Iterator[tuple[bytes, bytes]]:
+        """The entries from one key up to another, as they are at the call."""
+
+        def entries(cursor: RdictIter) -> Iterator[tuple[bytes, bytes]]:
+            cursor.seek(low)
+            while cursor.valid() and (key := cursor.key()) < high:
+                yield key, cursor.value()
+                cursor.next()
+            cursor.status()  # a damaged block ends it as the last entry does
+
+        return entries(self.families[family].iter()) if family in self.families else iter(())
+
+    def purge(self, family: str, ranges: Iterable[tuple[bytes, bytes]]) -> None:
+        """Rewrite the files that hold these ranges of keys, without what has been deleted."""
+        options = CompactOptions()
+        options.set_bottommost_level_compaction(BottommostLevelCompaction.force_optimized())
+        for low, high in ranges:
+            self.families[family].compact_range(low, high, options)
 
     def put_unlogged(self, family: str, key: bytes, value: bytes) -> None:
         """Durable only once the family is flushed."""
         self.families[family].put(key, value, self._unlogged)
 
-    def write(self, entries: Iterable[tuple[str, bytes, bytes]]) -> None:
-        """Put (family, key, value) entries atomically. They survive the process at once."""
+    def write(self, changes: dict[str, Iterable[Change]]) -> None:
+        """Change some families atomically. That survives the process at once."""
         batch = WriteBatch(raw_mode=True)
-        for family, key, value in entries:
-            batch.put(key, value, self._root.get_column_family_handle(family))
+        for family, entries in changes.items():
+            handle = self._root.get_column_family_handle(family)
+            for key, value in entries:
+                if value is None:
+                    batch.delete(key, handle)
+                else:
+                    batch.put(key, value, handle)
         self._root.write(batch)
 
     def sync(self) -> None:

@@ -11,7 +11,7 @@ from state.store.disk import sync, whole_file
 from state.store.errors import Damaged, FolderInUse, NotAStore, WrongFormat
 
 # Raise it with any change to the manifest, to packed batches or to the engine's snapshot.
-FORMAT = 2
+FORMAT = 3
 
 _DATABASE = "rocksdb"
 _DRAFT = "rocksdb.new"
@@ -42,6 +42,11 @@ def check_format(found: int, where: Path) -> None:
     if found > FORMAT:
         raise WrongFormat(
             f"{where} has format {found}, newer than this Segue's {FORMAT}. Upgrade Segue"
+        )
+    if found == 2:
+        raise WrongFormat(
+            f"{where} has format 2, which no release has written. Run `segue export` with the"
+            " Segue that wrote it, and import that"
         )
     if found < 1:
         raise WrongFormat(f"{where} has format {found}, which no Segue has written")

@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 
 from state.facts.batch import Batch, Plays, blank_rows
-from state.facts.export import named_plays
 from state.facts.names import stable_hash
 from state.facts.people import playlist_label
+from state.facts.reports import named_plays
 from state.kernel import Record, fields_of, i1, i4, i8, u1, u4
 from state.records import ArrivedPlay
 from state.settings import TableSettings

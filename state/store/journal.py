@@ -1,4 +1,4 @@
-"""A batch with its arrival, as the journal holds it."""
+"""What the journal holds: batches with their arrivals, and the sizes of slices of ageing."""
 
 import msgspec
 
@@ -13,15 +13,21 @@ class _Entry(msgspec.Struct):
 
 
 # Format 1 has a bare list.
-_decode = msgspec.msgpack.Decoder(_Entry | list[msgspec.Raw]).decode
+_decode = msgspec.msgpack.Decoder(_Entry | int | list[msgspec.Raw]).decode
 
 
 def pack_entry(batch: Batch, arrival: Arrival) -> bytes:
     return msgspec.msgpack.encode(_Entry(arrival, msgspec.Raw(pack(batch))))
 
 
-def unpack_entry(block: bytes) -> tuple[Batch, Arrival]:
+def pack_ageing(plays: int) -> bytes:
+    return msgspec.msgpack.encode(plays)
+
+
+def unpack_entry(block: bytes) -> tuple[Batch, Arrival] | int:
     entry = _decode(block)
+    if isinstance(entry, int):
+        return entry
     if isinstance(entry, _Entry):
         return unpack(bytes(entry.batch)), entry.arrival
     return format_1.unpack(block), OLDEST

@@ -7,6 +7,8 @@ from topics.messages import Forget
 
 # Replaying a batch has a fixed cost, about that of this many bytes of plays.
 _BATCH_BYTES = 2000
+# And replaying a play's ageing costs about as much as this many.
+_AGEING_BYTES = 50
 _SMALLEST_TAIL = 8 << 20
 _TAIL_SHARE = 0.2
 # A worker that is far behind the log would soon have to write its checkpoint again.
@@ -29,13 +31,19 @@ class Schedule:
         # A forget of an unknown user counts too: it puts the name in the journal.
         self.forgets += sum(type(part) is Forget for part in batch)
 
+    def note_ageing(self, plays: int) -> None:
+        self.tail += plays * _AGEING_BYTES + _BATCH_BYTES
+
     def is_due(self, checkpoint_size: int, checkpoint_age: float, behind: bool = False) -> bool:
         if not self.tail or time.monotonic() < self._rests_until:
             return False
-        longest_tail = max(_SMALLEST_TAIL, _TAIL_SHARE * checkpoint_size)
+        is_long = self.is_long(checkpoint_size, behind)
+        return self.forgets > 0 or is_long or checkpoint_age > _OLDEST_SECONDS
+
+    def is_long(self, checkpoint_size: int, behind: bool) -> bool:
         if behind:
-            longest_tail = max(_SMALLEST_TAIL_BEHIND, checkpoint_size)
-        return self.forgets > 0 or self.tail > longest_tail or checkpoint_age > _OLDEST_SECONDS
+            return self.tail > max(_SMALLEST_TAIL_BEHIND, checkpoint_size)
+        return self.tail > max(_SMALLEST_TAIL, _TAIL_SHARE * checkpoint_size)
 
     def begin(self) -> None:
         self._covered, self._began = (self.tail, self.forgets), time.monotonic()

@@ -7,16 +7,20 @@ from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from state.errors import DamagedSnapshot
 from state.facts.batch import Mention
 from state.facts.catalogue import Details
 from state.facts.ledger import Rivals, Tombstone, Version
 from state.kernel import Frozen, frozen_bytes, thaw
+from state.past.shelf import TO_PURGE, Entry
 from state.settings import TableSettings
 from state.state import State
+from state.steps import in_groups
 from state.store import format_1
 from state.store.folder import FORMAT
+from state.store.manifest import PAST, without_past
 from topics.messages import PlayingNow, Playlist, Tagging, Track
 
 Block = tuple[str, bytes]
@@ -60,10 +64,11 @@ class _Header(msgspec.Struct):
 
 
 class Contents(NamedTuple):
-    """The Python part of a state, and its tables."""
+    """The Python part of a state, its tables, and the entries of its shelf."""
 
     names: dict[str, Any]
     tables: dict[str, Any]
+    past: Iterator[Entry]
 
 
 def contents_of(state: State) -> Contents:
@@ -71,7 +76,8 @@ def contents_of(state: State) -> Contents:
     tables = state.tables
     return Contents(
         {name: attrgetter(name)(state) for name in _NAMES},
-        {name: getattr(tables, name) for name in tables.fields},
+        {name: getattr(tables, name) for name in tables.kept},
+        state.past.shelf.scan(b"", TO_PURGE),
     )
 
 
@@ -88,12 +94,15 @@ def room_for(state: State) -> Generator[None, None, np.ndarray]:
 class Snapshot:
     """Close it soon: until then, the first change to each row copies that row."""
 
-    def __init__(self, state: State, room: np.ndarray | None = None) -> None:
+    def __init__(
+        self, state: State, room: np.ndarray | None = None, with_past: bool = True
+    ) -> None:
         self._frozen = frozen = Frozen(state.tables, room)
         self._header = _Header(state.settings, frozen.lengths, FORMAT)
         self.contents = Contents(
             {name: attrgetter(name)(state).copy() for name in _NAMES},
-            {name: frozen[name] for name in state.tables.fields},
+            {name: frozen[name] for name in state.tables.kept},
+            state.past.shelf.scan(b"", TO_PURGE) if with_past else iter(()),
         )
 
     def __enter__(self) -> Self:
@@ -101,6 +110,8 @@ class Snapshot:
 
     def __exit__(self, *_: object) -> None:
         self._frozen.close()
+        # A view of the pasts keeps their old files.
+        self.contents = self.contents._replace(past=iter(()))
 
     def __iter__(self) -> Iterator[Block]:
         for name, blocks in groupby(self._blocks(), itemgetter(0)):
@@ -116,20 +127,22 @@ class Snapshot:
                 yield name, msgspec.msgpack.encode(some)
             yield name, b""
         yield from self._frozen.blocks(BLOCK_BYTES)
+        for entries in in_groups(self.contents.past, lambda it: len(it[1]), BLOCK_BYTES):
+            yield PAST, msgspec.msgpack.encode(entries)
 
 
-def is_current(header: Block) -> bool:
-    """Whether a snapshot's first block is of this format. Restoring another migrates it."""
-    return msgspec.msgpack.decode(header[1], type=_Header).format == FORMAT
+def restore(blocks: Iterable[Block], window_plays: int = TableSettings().window_plays) -> State:
+    """The state that a snapshot's blocks hold, with the settings that it had.
 
-
-def restore(blocks: Iterable[Block]) -> State:
-    """The state that a snapshot's blocks hold, with the settings that it had."""
+    Format 1 had no window, and gets one of `window_plays`.
+    """
     blocks = iter(blocks)
     header = msgspec.msgpack.decode(next(blocks)[1], type=_Header)
     if header.format == 1:
-        return format_1.migrate(header.settings, blocks)
-    state, named = State(header.settings), ((key.rpartition("/")[0], it) for key, it in blocks)
+        return format_1.migrate(replace(header.settings, window_plays=window_plays), blocks)
+    state = State(header.settings)
+    tables = without_past(blocks, state.past.shelf.put)
+    named = ((key.rpartition("/")[0], it) for key, it in tables)
     try:
         for name in _NAMES:
             _restore_names(state, name, named)
@@ -138,6 +151,7 @@ def restore(blocks: Iterable[Block]) -> State:
         raise DamagedSnapshot(f"the snapshot is damaged: {problem}") from None
     state.catalogue.reindex()
     state.people.reindex()
+    state.cache.reindex()
     return state
 
 

@@ -2,26 +2,30 @@
 
 Generation g has two column families: `tables-g` holds a snapshot of the engine, and `journal-g`
 the batches that came after it. The manifest names the current generation. Older ones are dropped
-whole, which keeps one copy on disk and leaves no trace of a forgotten user.
+whole, which keeps one copy on disk and leaves no trace of a forgotten user. Listeners' pasts have a
+family of their own, which changes in the same write as the journal.
 """
 
 import os
 import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msgspec import DecodeError, Raw, msgpack
 from msgspec.structs import replace
 
+from state.past.shelf import Change
 from state.settings import TableSettings
 from state.steps import Job, Steps, finish
 from state.store.background import Background
 from state.store.database import DEFAULT, Database, view_of
 from state.store.errors import Damaged, explained
-from state.store.folder import database_in, drafting, holds_store, locked, require_store
-from state.store.manifest import Block, Checkpoint, Feed, Manifest
+from state.store.folder import FORMAT, database_in, drafting, holds_store, locked, require_store
+from state.store.manifest import PAST, Block, Checkpoint, Feed, Manifest, without_past
+from state.store.pasts import StoredPasts
 
 _MANIFEST = b"manifest"
 # The count of committed batches, kept outside RocksDB. A write-ahead log that was cut short or
@@ -39,7 +43,7 @@ def _family(kind: str, generation: int) -> str:
 
 
 def _generation(family: str) -> int:
-    return int(family.partition("-")[2])
+    return int(family.partition("-")[2] or 0)
 
 
 def _write_tables(
@@ -72,10 +76,14 @@ def create(folder: Path, manifest: Manifest, blocks: Iterable[Block] = ()) -> No
         for kind in ("tables", "journal"):
             database.create(_family(kind, manifest.checkpoint.generation))
 
+        database.create(PAST)
+
         def steps() -> Steps:
-            checkpoint = yield from _write_tables(database, manifest.checkpoint, blocks, disk)
+            tables = without_past(blocks, partial(database.put_unlogged, PAST))
+            checkpoint = yield from _write_tables(database, manifest.checkpoint, tables, disk)
+            database.flush(PAST)
             whole = replace(manifest, checkpoint=checkpoint)
-            database.write([(DEFAULT, _MANIFEST, msgpack.encode(whole))])
+            database.write({DEFAULT: [(_MANIFEST, msgpack.encode(whole))]})
             database.sync()
 
         finish(steps())
@@ -93,7 +101,7 @@ class Store:
             stack.enter_context(locked(folder, shared=read_only))
             if tables is not None and not holds_store(folder):
                 empty = Checkpoint(written_at=time.time())
-                create(folder, Manifest(tables=tables, checkpoint=empty))
+                create(folder, Manifest(format=FORMAT, tables=tables, checkpoint=empty))
             path = database_in(folder, writing=not read_only)
             try:
                 self._witness = os.open(path / _WITNESS, os.O_RDONLY if read_only else os.O_RDWR)
@@ -105,6 +113,9 @@ class Store:
             self._database = stack.enter_context(closing(Database(path, read_only=read_only)))
             self.manifest = self._read_manifest()
             self._journal = self._journals()[-1]
+            if not read_only and PAST not in self._database.families:
+                self._database.create(PAST)
+            self.past = StoredPasts(self._database, folder)
             self._resources = stack.pop_all()
 
     def _read_manifest(self) -> Manifest:
@@ -117,6 +128,8 @@ class Store:
             raise Damaged(self.folder, f"the last {lost:,} batches of its journal are missing")
         if _family("journal", manifest.checkpoint.generation) not in self._database.families:
             raise Damaged(self.folder, "its journal is missing")
+        if manifest.format > 1 and PAST not in self._database.families:
+            raise Damaged(self.folder, "its listeners' pasts are missing")
         return manifest
 
     def _journals(self) -> list[str]:
@@ -146,12 +159,19 @@ class Store:
         if number != self.manifest.batches:
             raise Damaged(self.folder, f"batch {number:,} of its journal is missing")
 
-    def append(self, packed: Sequence[bytes], fed_by: Feed, position: bytes) -> None:
-        """Add batches to the journal, atomically with the position after them."""
+    def append(
+        self, packed: Sequence[bytes], past: list[Change], fed_by: Feed, position: bytes
+    ) -> None:
+        """Add entries to the journal, atomically with their changes to pasts and the position."""
         first = self.manifest.batches
-        entries = [(self._journal, _key(first + i), batch) for i, batch in enumerate(packed)]
+        entries = [(_key(first + i), batch) for i, batch in enumerate(packed)]
         with explained(self.folder):
-            self._write(entries, batches=first + len(packed), fed_by=fed_by, position=Raw(position))
+            self._write(
+                {self._journal: entries, PAST: past},
+                batches=first + len(packed),
+                fed_by=fed_by,
+                position=Raw(position),
+            )
 
     def sync(self) -> None:
         """Wait for the disk to hold what was appended. Another thread may call this."""
@@ -160,17 +180,23 @@ class Store:
             self._database.sync()
             os.pwrite(self._witness, _key(batches), 0)
 
-    def _write(self, entries: list[tuple[str, bytes, bytes]], **changes: object) -> None:
+    def _write(self, entries: dict[str, Any], **changes: object) -> None:
         manifest = replace(self.manifest, **changes)
-        self._database.write([*entries, (DEFAULT, _MANIFEST, msgpack.encode(manifest))])
+        self._database.write(entries | {DEFAULT: [(_MANIFEST, msgpack.encode(manifest))]})
         self.manifest = manifest
 
     def checkpoint(
-        self, snapshot: Job[AbstractContextManager[Iterable[Block]]], tables: TableSettings
+        self,
+        snapshot: Job[AbstractContextManager[Iterable[Block]]],
+        tables: TableSettings,
+        past: Callable[[], list[Change]] = list,
     ) -> Steps:
-        """Start a generation. `snapshot` must give the state after all that has been appended."""
+        """Start a generation. `snapshot` must give the state after all that has been appended.
+
+        `past` gives the changes to the pasts that came with these tables, and not from a batch.
+        """
         database = self._database
-        generation = 1 + max(_generation(name) for name in database.families if name != DEFAULT)
+        generation = 1 + max(_generation(name) for name in database.families)
         with explained(self.folder), Background() as disk:
             for kind in ("tables", "journal"):
                 database.create(_family(kind, generation))
@@ -181,7 +207,7 @@ class Store:
                     generation=generation, batches=self.manifest.batches, written_at=time.time()
                 )
                 checkpoint = yield from _write_tables(database, begun, blocks, disk)
-            self._write([], checkpoint=checkpoint, tables=tables)
+            self._write({PAST: past()}, checkpoint=checkpoint, tables=tables, format=FORMAT)
             yield from disk.run(self.sync)
         yield from self.tidy()
 
@@ -190,6 +216,7 @@ class Store:
         database = self._database
         needed = [
             DEFAULT,
+            PAST,
             _family("tables", self.manifest.checkpoint.generation),
             *self._journals(),
         ]
@@ -200,6 +227,7 @@ class Store:
             # The write-ahead log keeps dropped batches until every family in it is flushed.
             for family in needed:
                 yield from disk.run(partial(database.flush, family))
+            yield from self.past.purging(disk)
 
     def close(self) -> None:
         self._resources.close()

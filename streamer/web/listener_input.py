@@ -58,6 +58,7 @@ def check_room(state: State, quota: Quota, user: str, messages: list[Message]) -
     if owner is not None:
         plays = tables.timeline.size(owner) + tables.resends.size(owner)
         playlists, names = people.playlist_count(owner), int(tables.users["names_added"][owner])
+    plays += state.past.head_of(user).reports if state.horizon else 0
     notes = state.ledger.entries_of(user)
     lists: list[Any] = [it for it in messages if type(it) is Playlist]
     named: list[Any] = [it for it in messages if type(it) is Play]

@@ -76,7 +76,8 @@ async def search(call: Call) -> Found:
 async def listeners(call: Call) -> Listeners:
     """List the listeners whose names start with a prefix."""
     query = call.query(ListenersQuery)
-    return Listeners((await call.engine()).listeners(query.prefix, query.n))
+    listing = (await call.engine()).listing(query.prefix, query.n)
+    return Listeners(await call.service.pacer.run_in_turns(listing))
 
 
 @routes.add("GET", "/v1/profile", Role.LISTENER, gives=Profile, query=ProfileQuery)

@@ -4,6 +4,8 @@ import asyncio
 import bisect
 import itertools
 import logging
+import math
+import time
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -22,7 +24,10 @@ COMMIT_SECONDS = 0.08
 MOST_WAITING = 10_000
 # With this many records waiting, a worker puts catching up before anything else.
 FAR_BEHIND = 10_000
-_CHECKPOINT_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.25
+# A batch that moves the horizon waits this long for the ageing. Later ones wait for this many
+# times as long as they took, so that ageing keeps up with any stream of plays.
+_AGEING_SECONDS, _AGEING_RATIO = 0.5, 3
 
 
 class Replica:
@@ -47,10 +52,30 @@ class Replica:
         """Call `reach` when answers may count on it."""
         step = SHORT_STEP if self.pacer.busy else 4 * SHORT_STEP
         applying = self._durable.applying(batch, position, arrival, step)
+        horizon, began = self.engine.state.horizon, time.perf_counter()
         applied = await self.pacer.run_in_turns(applying)
         if self._commit_timer is None:
             self._commit_timer = asyncio.get_running_loop().call_later(COMMIT_SECONDS, self._commit)
+        if self.engine.state.horizon != horizon:
+            await self._age(_AGEING_SECONDS)
+        elif self.engine.state.is_overdue:
+            await self._age(_AGEING_RATIO * (time.perf_counter() - began))
         return applied
+
+    async def _age(self, seconds: float) -> None:
+        deadline = time.perf_counter() + seconds
+        while self.engine.state.is_overdue and time.perf_counter() < deadline:
+            await self.pacer.run_in_turns(
+                self._durable.ageing_slice(SHORT_STEP if self.pacer.busy else 32 * SHORT_STEP)
+            )
+            await self.pacer.give_way()
+
+    async def keep_ageing(self) -> None:
+        """Do what batches have left."""
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            await self._age(math.inf)
+            await self.pacer.run_in_turns(self.engine.state.past.looking_up())
 
     def reach(self, position: LogPosition) -> None:
         self.position = position
@@ -92,7 +117,7 @@ class Replica:
 
     async def keep_checkpointing(self, lag: Callable[[], int]) -> None:
         while True:
-            await asyncio.sleep(_CHECKPOINT_POLL_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
             if self._durable.checkpoint_due(behind=lag() > FAR_BEHIND):
                 log.debug("Checkpoint started")
                 await self.pacer.run_in_background(self._durable.checkpoint())

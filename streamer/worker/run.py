@@ -38,7 +38,9 @@ def run_worker(settings: Settings, on_ready: OnReady | None = None) -> None:
     """Serve until SIGTERM or SIGINT. A fault ends the worker, and is raised."""
     _set_up_logging(settings.log_level)
     feed: Feed = "kafka" if settings.broker else "direct"
-    with closing(DurableEngine(settings.data, settings.engine, feed)) as durable:
+    with closing(
+        DurableEngine(settings.data, settings.engine, feed, cache_mb=settings.cache_mb)
+    ) as durable:
         durable.engine.warm()
         uvloop.run(_serve(settings, durable, on_ready))
     log.info("Stopped")

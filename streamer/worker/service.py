@@ -65,6 +65,7 @@ class Service:
             await exits.enter_async_context(self._app)
             checkpointing = self.replica.keep_checkpointing(self.backlog.lag)
             await exits.enter_async_context(self.lifetime.task(checkpointing))
+            await exits.enter_async_context(self.lifetime.task(self.replica.keep_ageing()))
             if self._kafka is not None:
                 await exits.enter_async_context(self._kafka.running())
             yield

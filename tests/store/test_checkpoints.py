@@ -47,8 +47,8 @@ def test_a_backup_holds_its_moment_while_plays_and_a_checkpoint_go_on(tmp_path, 
     with closing(DurableEngine(tmp_path / "live")) as durable:
         durable.apply(checked(random_messages(1, 300)))
         snapshot, moments = durable.engine.snapshot, []
-        durable.engine.snapshot = lambda room: (
-            moments.append(observed(durable.engine)) or snapshot(room)
+        durable.engine.snapshot = lambda *how: (
+            moments.append(observed(durable.engine)) or snapshot(*how)
         )
         both = itertools.zip_longest(durable.backup(tmp_path / "backup"), durable.checkpoint())
         for seed, _ in enumerate(both):

@@ -30,7 +30,10 @@ def old(tmp_path):
 def assert_whole(folder, old, **options):
     expected = json.loads((old / "expected.json").read_text())
     with Recommender(folder, **options) as recommender:
-        assert asdict(recommender.stats()) == expected["stats"] | {"digest": None}
+        assert asdict(recommender.stats()) == expected["stats"] | {
+            "digest": None,
+            "held_users": expected["stats"]["users"],
+        }
         lists = answers(recommender._durable.engine)
         recommender.export(old / "again.jsonl")
     assert expected["lists"] == {
@@ -50,7 +53,7 @@ def test_a_folder_is_migrated_by_its_first_writer(old):
     assert format_of(old / "plain") == "1"
     for _ in range(2):
         assert_whole(old / "plain", old)
-    assert format_of(old / "plain") == "2"
+    assert format_of(old / "plain") == "3"
 
 
 def test_a_crash_at_any_step_of_the_migration_loses_nothing(old, monkeypatch):

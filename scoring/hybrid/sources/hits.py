@@ -88,7 +88,8 @@ def _describe(tables: Tables, query: Query, evidence: Evidence) -> None:
         facts: _Facts = evidence.facts[row]
         reach = tables.tracks[candidate.track].reach
         facts.reach = reach / CHOSEN
-        if candidate.artist_slot:
+        # An artist that only the listener's past has is without hits.
+        if candidate.artist_slot and len(tables.hits[candidate.artist]):
             hits = tables.hits[candidate.artist]
             facts.artist_listeners = tables.artists[candidate.artist].listeners
             facts.artist_tracks = len(hits) / 4

@@ -5,6 +5,7 @@ from scoring.hybrid.source import Reason, Source
 from scoring.request.query import Query, is_counted
 from state.hashing import home_of, slot_of
 from state.kernel import Array, Record, f4, float32, int64, prefetch, routine, zeros
+from state.past.own import own_artists, own_timeline, own_tracks
 from state.records import Tally
 from state.tables import DAY, NONE, Tables
 
@@ -50,11 +51,16 @@ def _describe_seeds(
 
 @routine
 def _describe(tables: Tables, query: Query, evidence: Evidence) -> None:
-    user = query.asked.user
-    if user == NONE or not len(tables.user_tracks[user]) or not len(tables.timeline[user]):
+    own = query.asked.own
+    tracks, artists, timeline = (
+        own_tracks(tables, own),
+        own_artists(tables, own),
+        own_timeline(tables, own),
+    )
+    if not len(tracks) or not len(timeline):
         return
-    tracks, now = tables.user_tracks[user], int64(tables.timeline[user][-1].time)
-    artists = tables.user_artists[user] if len(tables.user_artists[user]) else zeros(1, Tally)
+    now = int64(timeline[-1].time)
+    artists = artists if len(artists) else zeros(1, Tally)
     for slot in shortlisted(evidence):
         prefetch(artists, home_of(artists, evidence.candidates[slot].artist))
     _describe_seeds(query, evidence, tracks, artists)

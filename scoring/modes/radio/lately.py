@@ -2,7 +2,8 @@
 
 from scoring.request.query import Query
 from state.kernel import Array, Record, empty, i4, kernel, resize, routine
-from state.tables import LISTED, NONE, Tables
+from state.past.own import own_timeline
+from state.tables import LISTED, Tables
 
 MOST_REMEMBERED = 5000
 # The seeds are the tracks that the listener chose: the first of them, and the latest.
@@ -19,17 +20,15 @@ class Played(Record):
 def _played_lately(tables: Tables, query: Query, seconds: int) -> Array[Played]:
     """The listener's last hours and then `recent`, oldest first."""
     asked, seeds = query.asked, query.seeds[0]
-    first = stop = 0
-    if asked.user != NONE:
-        timeline = tables.timeline[asked.user]
-        first = stop = len(timeline)
-        while first > max(0, stop - MOST_REMEMBERED) and timeline[first - 1].counted_as != LISTED:
-            if timeline[first - 1].time < asked.at - seconds:
-                break
-            first -= 1
+    timeline = own_timeline(tables, asked.own)
+    first = stop = len(timeline)
+    while first > max(0, stop - MOST_REMEMBERED) and timeline[first - 1].counted_as != LISTED:
+        if timeline[first - 1].time < asked.at - seconds:
+            break
+        first -= 1
     played, size = empty(stop - first + len(seeds), Played), 0
     for place in range(first, stop):
-        played[size].track = track = tables.timeline[asked.user][place].track
+        played[size].track = track = timeline[place].track
         played[size].artist = tables.tracks[track].artist
         size += 1
     # Of a stored session, only a track playing now is not in the timeline.

@@ -45,7 +45,8 @@ def _weigh_artists(tables: Tables, query: Query, artists: Sums, seen: Sums, tags
             add(artists, artist, 0.25 * near.score)
     clear(seen)
     for place in range(artists.state.size if tags.state.size else 0):
-        tagset = tables.track_tagset[tables.hits[artists.items[place]][0].item]
+        hits = tables.hits[artists.items[place]]
+        tagset = tables.track_tagset[hits[0].item] if len(hits) else NONE
         fit = UNTAGGED_LIKENESS if tagset == NONE else tag_likeness(tables, tags, tagset)
         artists.values[place] *= 0.1 + fit
     clear(tags)

@@ -29,13 +29,12 @@ class Folder(QueryableTarget):
             None if settings.engine == EngineSettings() else settings.engine,
             None if access == "read" else "direct",
             read_only=access == "read",
+            cache_mb=settings.cache_mb,
         )
         self._engine = self._durable.engine
 
     def send(self, batch: Batch) -> Applied:
-        applied = self._durable.apply(batch)
-        self._durable.commit()
-        return applied
+        return self._durable.store(batch)
 
     def recommend(self, request: Request) -> Reply:
         return self._engine.recommend(request)

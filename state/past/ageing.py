@@ -1,0 +1,101 @@
+"""Moving the plays that the horizon has passed from the window to their listeners' pasts."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from state.facts import reports
+from state.kernel import Array, empty, i8, kernel
+from state.past import chapter
+from state.past.keys import listener_key
+from state.past.pasts import Head
+from state.tables import Tables
+
+if TYPE_CHECKING:
+    from state.state import State
+
+
+@kernel
+def _next_slice(tables: Tables, queue: np.ndarray, most: int) -> tuple[Array[int], int, int]:
+    """The first users with about `most` plays to move, the last one's stop, and how many finish."""
+    users, count, stop = empty(min(len(queue), most), i8), 0, tables.totals.horizon
+    for done, user in enumerate(queue):
+        if most <= 0:
+            return users[:count], stop, done
+        first, end = reports.places_of_plays(tables, user, 0, stop - 1, most)
+        if first < end:
+            users[count], most = user, most - (end - first)
+            count += 1
+            timeline = tables.timeline[user]
+            if end < len(timeline) and timeline[end].time < stop:
+                return users[:count], timeline[end].time, done
+    return users[:count], stop, len(queue)
+
+
+@kernel
+def _overdue(tables: Tables) -> Array[int]:
+    users, count = empty(tables.count.users, i8), 0
+    for user in range(len(users)):
+        first, stop = reports.places_of_plays(tables, user, 0, tables.totals.horizon - 1, 0)
+        users[count] = user
+        count += first < stop
+    return users[:count]
+
+
+class Ageing:
+    """What a slice moves follows from the state, so a journal need only give its size."""
+
+    def __init__(self, state: "State") -> None:
+        self._state = state
+        self._queue, self._horizon = np.zeros(0, np.int64), 0
+
+    @property
+    def is_due(self) -> bool:
+        if self._horizon != self._state.horizon:
+            self._horizon, users = self._state.horizon, np.asarray(_overdue(self._state.tables))
+            about = self._state.tables.users[users]
+            self._queue = users[np.lexsort((about["tiebreak"], about["place"]))]
+        return len(self._queue) > 0
+
+    def move_slice(self, plays: int) -> None:
+        if self.is_due:
+            users, stop, done = _next_slice(self._state.tables, self._queue, plays)
+            self._queue, stops = self._queue[done:], np.full(len(users), self._horizon)
+            stops[-1:] = stop
+            self._move(np.asarray(users), stops)
+
+    def move_first(self, names: Iterable[str]) -> None:
+        """Take these listeners out of turn, so that their pasts may change in other ways."""
+        if self.is_due:
+            ids, tables = self._state.people.ids, self._state.tables
+            known = np.array([ids[name] for name in names if name in ids], np.int64)
+            users = np.asarray(_next_slice(tables, known, 1 << 40)[0])
+            self._move(users, np.full(len(users), self._horizon))
+
+    def _move(self, users: np.ndarray, stops: np.ndarray) -> None:
+        if not len(users):
+            return
+        state = self._state
+        past, tables = state.past, state.tables
+        cuts = list(chapter.cut(state, users, stops)) if past.is_recording else []
+        # What the window loses is counted, since a duplicate that stays now counts in full.
+        before = tables.users[users]
+        reports.age(tables, users, stops)
+        lost = ((before[it] - tables.users[it][users]).tolist() for it in ("plays", "skips"))
+        changes = []
+        for (name, theirs), plays, skips in zip(
+            groupby(cuts, attrgetter("user")), *lost, strict=False
+        ):
+            new, key = list(theirs), listener_key(name)
+            if past.outbox is not None:
+                past.outbox += [(key, it.chapter) for it in new]
+            if past.holds(key):
+                changes.append(
+                    (Head(name, 0, sum(it.reports for it in new), plays, skips), (), new)
+                )
+        if changes:
+            past.write(changes)
+        state.people.release(users[tables.timeline.sizes[users] == 0])

@@ -1,0 +1,167 @@
+"""The listeners with a past who were asked for last. What it holds never changes an answer."""
+
+from bisect import bisect
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from state.facts.catalogue import Details
+from state.facts.names import stable_hash, track_id_of
+from state.facts.pool import Pool
+from state.kernel import Array
+from state.past import chapter, loading
+from state.past.chapter import COUNT_BYTES, OutlinedPlay
+from state.past.keys import listener_key
+from state.past.shelf import CHAPTER, OUTLINE
+from state.records import Names
+from state.tables import NONE, Tables
+
+if TYPE_CHECKING:
+    from state.state import State
+
+DEFAULT_MB = 512
+_ROWS = [name for name, it in Tables.fields.items() if it.per == "cached" and name != "cached"]
+# Roughly what Python keeps for a listener and for a chapter, and the tables for a lent row.
+_LISTENER_BYTES, _CHAPTER_BYTES, _LENT_BYTES, _DETAILS_BYTES = 2000, 120, 200, 400
+
+
+@dataclass(slots=True)
+class _Listener:
+    row: int
+    # How many of the catalogue's changes are known not to concern them.
+    changes: int
+    # The tracks that only their past has, as `loading.Heard`, in order of their rows.
+    lent: np.ndarray
+    lent_artists: np.ndarray
+    # Of each chapter: its key, and where its mentions end.
+    chapters: list[bytes]
+    ends: list[int]
+    size: int = 0
+    mentions: dict[int, Any] = field(default_factory=dict)
+
+
+class Cache:
+    def __init__(self, state: "State") -> None:
+        self._state, self._tables = state, state.tables
+        self.most_bytes = DEFAULT_MB << 20
+        self.size = self.hits = self.misses = 0
+        self._listeners: OrderedDict[str, _Listener] = OrderedDict()
+        self._rows = Pool(state.tables, "cached")
+        self._rows.take(1)
+
+    def reindex(self) -> None:
+        self._rows.keep_only(np.zeros(1, np.int64))
+
+    def own(self, name: str) -> int:
+        """A listener's `own`, as in `state.past.own`. It holds until the next change or call."""
+        state = self._state
+        user = state.people.ids.get(name, NONE)
+        if (listener := self._listeners.get(name)) and self._is_current(listener, user):
+            self.hits += 1
+            self._listeners.move_to_end(name)
+            return ~listener.row
+        self.drop(name)
+        if not (state.horizon and state.past.has_past(name)) or state.past.lacks(name):
+            return user
+        self.misses += 1
+        self._listeners[name] = listener = self._load(name, user)
+        while self.size > self.most_bytes and len(self._listeners) > 1:
+            self.drop(next(iter(self._listeners)))
+        return ~listener.row
+
+    def _is_current(self, listener: _Listener, user: int) -> bool:
+        log = self._state.catalogue.changes
+        if listener.changes != log.count:
+            changed, listener.changes = log.since(listener.changes), log.count
+            if changed is None or loading.has_any_name(self._tables, listener.row, changed):
+                return False
+        return loading.follow_window(self._tables, listener.row, user)
+
+    def drop(self, name: str) -> None:
+        if listener := self._listeners.pop(name, None):
+            self.size -= listener.size
+            self._rows.give(np.array([listener.row]))
+            self._state.catalogue.take_back("tracks", listener.lent["row"])
+            self._state.catalogue.take_back("artists", listener.lent_artists)
+
+    def _load(self, name: str, user: int) -> _Listener:
+        tables, catalogue = self._tables, self._state.catalogue
+        keys, plays, names = [], [], []
+        ends: list[int] = []
+        play_count = name_count = 0
+        for key, outline in self._state.past.shelf.of(OUTLINE, listener_key(name)):
+            count = int.from_bytes(outline[:COUNT_BYTES], "little")
+            view, middle = memoryview(outline), COUNT_BYTES + count * OutlinedPlay.dtype.itemsize
+            keys.append(CHAPTER + key[1:])
+            plays.append(view[COUNT_BYTES:middle])
+            names.append(view[middle:])
+            play_count += count
+            name_count += (len(outline) - middle) // Names.dtype.itemsize
+            ends += play_count, name_count
+        row = self._rows.take(1).item()
+        heard, track_count, artist_count = loading.read_outlines(
+            tables,
+            row,
+            user,
+            np.frombuffer(bytearray().join(plays), OutlinedPlay),
+            np.frombuffer(bytearray().join(names), Names),
+            np.array(ends),
+        )
+        lacking = np.flatnonzero(heard["row"] == NONE)
+        tracks = np.sort(catalogue.lend("tracks", track_count))
+        artists = catalogue.lend("artists", artist_count)
+        loading.count_past(tables, row, heard, tracks, artists)
+        loading.follow_window(tables, row, user)
+        listener = _Listener(
+            row, catalogue.changes.count, heard[lacking], artists, keys, ends[1::2]
+        )
+        rows = sum(getattr(tables, it).size(row) * Tables.fields[it].item.itemsize for it in _ROWS)
+        others = len(keys) * _CHAPTER_BYTES + (track_count + artist_count) * _LENT_BYTES
+        self._grow(listener, _LISTENER_BYTES + rows + rows // 4 + others)
+        return listener
+
+    def _grow(self, listener: _Listener, size: int) -> None:
+        listener.size += size
+        self.size += size
+
+    # These are for nobody, or for a listener whom `own` has just found in the cache.
+
+    def lent_tracks(self, name: str | None, field: str, text: str) -> np.ndarray:
+        """As `loading.Heard`: those whose "track", "artist" or "name" is the hash of a text."""
+        if name is not None:
+            listener, hashed = self._listeners[name], stable_hash(text)
+            if loading.has_any_name(self._tables, listener.row, np.array([hashed])):
+                return listener.lent[listener.lent[field] == hashed]
+        return _NO_TRACKS
+
+    def details_of(self, name: str | None, tracks: Array[int]) -> list[Any]:
+        """The catalogue's details, and for lent tracks the listener's own."""
+        details = self._state.catalogue.details_of(tracks)
+        if None in details and name is not None:
+            listener = self._listeners[name]
+            for at, track in enumerate(tracks.tolist()):
+                details[at] = details[at] or self._lent_details(listener, track)
+        return details
+
+    def _lent_details(self, listener: _Listener, track: int) -> Any:
+        if track not in listener.mentions:
+            place = int(listener.lent["mention"][listener.lent["row"].searchsorted(track)])
+            number = bisect(listener.ends, place)
+            stored: Any = self._state.past.shelf.get(listener.chapters[number])
+            mention = chapter.decode(stored).mentions[place - listener.ends[number]]
+            listener.mentions[track] = (
+                track_id_of(*mention[:3]),
+                *(it or None for it in mention[1:]),
+            )
+            self._grow(listener, _DETAILS_BYTES)
+        details, location = listener.mentions[track], None
+        if self._tables.tracks["declared"][track]:
+            catalogue = self._state.catalogue
+            by_name = catalogue.track_named(track_id_of(None, *details[1:3]))
+            location = cast(Details, catalogue.details_of(np.array([by_name]))[0])[-1]
+        return *details, location
+
+
+_NO_TRACKS = np.zeros(0, loading.Heard)

@@ -1,0 +1,241 @@
+"""A chapter is some whole seconds of one listener's plays, with names in place of ids.
+
+Its outline is the little of it that a request needs, as numbers alone.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+from zlib import crc32
+
+import msgspec
+import numpy as np
+
+from state.derived.sessions import first_at
+from state.facts.artists import NO_ARTIST
+from state.facts.batch import ABSENT, Mention, Plays
+from state.facts.ingest import read_report
+from state.facts.names import fold, named_id, song_hash, stable_hash
+from state.facts.reports import named_plays, places_of_plays
+from state.kernel import Array, Record, i4, i8, kernel, routine, u1, u4, zeros
+from state.records import ArrivedPlay, Names
+from state.tables import Tables
+
+if TYPE_CHECKING:
+    from state.state import State
+
+CHAPTER_PLAYS = 500
+
+
+class Chapter(msgspec.Struct, array_like=True, gc=False):
+    user: str
+    # ArrivedPlay records: so many reports, and then their resends. They index the two lists.
+    rows: bytes
+    reports: int
+    mentions: list[Mention]
+    sources: list[str]
+
+
+class OutlinedPlay(Record):
+    time: u4
+    mention: i4
+    source: i4  # a hash
+    nature: u1
+    autoplay: bool
+    label: u1  # 1 if it names its session
+
+
+class Cut(NamedTuple):
+    """A chapter as it is stored. An outline is its count of plays, those plays, and their Names."""
+
+    user: str
+    first: int
+    last: int
+    reports: int
+    outline: bytes
+    chapter: bytes
+
+
+class _Extent(Record):
+    """Of a chapter. Its rows, mentions and sources start where those of the one before stop."""
+
+    user: i8
+    first: i8
+    last: i8
+    reports: i8
+    rows: i8
+    mentions: i8
+    sources: i8
+
+
+_encode, decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Chapter).decode
+COUNT_BYTES = 8
+
+
+@routine
+def _number(item: int, marks: Array[int], items: Array[int], first: int, size: int) -> int:
+    """List an item once for a chapter whose items are `items[first:size]`. Returns the new size."""
+    if not marks[item]:
+        items[size], marks[item] = item, size - first + 1
+        return size + 1
+    return size
+
+
+@kernel
+def _gather(tables: Tables, users: Array[int], stops: Array[int]) -> tuple:
+    """Each user's plays before a time, in chapters."""
+    room = chapters = 0
+    for at, user in enumerate(users):
+        first, stop = places_of_plays(tables, user, 0, stops[at] - 1, 1 << 40)
+        room += stop - first + first_at(tables.resends[user], stops[at])
+        chapters += (stop - first) // CHAPTER_PLAYS + 1
+    plays, outline = zeros(room, ArrivedPlay), zeros(room, OutlinedPlay)
+    mentions, sources, extents = zeros(room, i4), zeros(room, i4), zeros(chapters + 1, _Extent)
+    count = 0
+    for at, user in enumerate(users):
+        first, stop = places_of_plays(tables, user, 0, stops[at] - 1, CHAPTER_PLAYS)
+        while first < stop:
+            before, extent, timeline = extents[count], extents[count + 1], tables.timeline[user]
+            extent.user, extent.reports = user, stop - first
+            extent.first, extent.last = timeline[first].time, timeline[stop - 1].time
+            size = before.rows
+            for place in range(first, stop):
+                read_report(tables, user, place, plays[size])
+                outline[size].nature = timeline[place].nature
+                size += 1
+            resends = tables.resends[user]
+            for resend in resends[
+                first_at(resends, extent.first) : first_at(resends, extent.last + 1)
+            ]:
+                plays[size] = resend
+                size += 1
+            extent.rows, extent.mentions, extent.sources = size, before.mentions, before.sources
+            for row in range(before.rows, size):
+                play, outlined = plays[row], outline[row]
+                marks = tables.mention_marks
+                extent.mentions = _number(
+                    play.mention, marks, mentions, before.mentions, extent.mentions
+                )
+                outlined.mention = play.mention = marks[play.mention] - 1
+                outlined.time, outlined.autoplay, outlined.label = (
+                    play.time,
+                    play.autoplay,
+                    play.label != 0,
+                )
+                outlined.source = play.source
+                if play.source != ABSENT:
+                    marks = tables.source_marks
+                    extent.sources = _number(
+                        play.source, marks, sources, before.sources, extent.sources
+                    )
+                    play.source = marks[play.source] - 1
+            for mention in mentions[before.mentions : extent.mentions]:
+                tables.mention_marks[mention] = 0
+            for source in sources[before.sources : extent.sources]:
+                tables.source_marks[source] = 0
+            count += 1
+            first, stop = places_of_plays(
+                tables, user, extent.last + 1, stops[at] - 1, CHAPTER_PLAYS
+            )
+    last = extents[count]
+    return extents[: count + 1], plays, outline, mentions[: last.mentions], sources[: last.sources]
+
+
+def names_of(mention: Mention) -> tuple[int, int, int, int]:
+    """The fields of Names."""
+    track_id, artist, title, _, _ = mention
+    by, called = fold(artist or ""), fold(title or "")
+    name = named_id(by, called) if artist and title else None
+    track_id = track_id or str(name)
+    return (
+        stable_hash(track_id),
+        0 if by in NO_ARTIST else stable_hash(by),
+        stable_hash(name) if name else 0,
+        song_hash(track_id, by, called),
+    )
+
+
+def cut(state: "State", users: np.ndarray, stops: np.ndarray) -> Iterator[Cut]:
+    """Copy each user's plays from before a time."""
+    tables, people = state.tables, state.people
+    extents, plays, outline, mentions, sources = _gather(tables, users, stops)
+    distinct, places = np.unique(mentions, return_inverse=True)
+    spelled = state.catalogue.spellings.spelled(distinct)
+    if len(new := np.flatnonzero(tables.mention_names["track"][distinct] == 0)):
+        named = [names_of(spelled[at]) for at in new.tolist()]
+        tables.mention_names[distinct[new]] = np.array(named, Names)
+    spelled = list(map(spelled.__getitem__, places.tolist()))
+    used = np.unique(sources)
+    hashes = [crc32(str(people.sources[it]).encode()) >> 1 for it in used.tolist()]
+    given = outline["source"] != ABSENT
+    outline["source"][given] = np.array(hashes)[used.searchsorted(outline["source"][given])]
+    sources = [people.sources[it] for it in sources.tolist()]
+    rows, outlined, names = (
+        it.view((np.void, it.itemsize)).data
+        for it in (plays, outline, tables.mention_names[mentions])
+    )
+    for (*_, row, mention, source), extent in pairwise(extents.tolist()):
+        user, first, last, reports, rows_stop, mentions_stop, sources_stop = extent
+        name = str(people.names[user])
+        parts = (
+            reports.to_bytes(COUNT_BYTES, "little"),
+            outlined[row : row + reports],
+            names[mention:mentions_stop],
+        )
+        chapter = Chapter(
+            name,
+            rows[row:rows_stop],
+            reports,
+            spelled[mention:mentions_stop],
+            sources[source:sources_stop],
+        )
+        yield Cut(name, first, last, reports, b"".join(parts), _encode(chapter))
+
+
+def without(stored: bytes, erases: Callable[[str, np.ndarray], np.ndarray]) -> bytes | None:
+    """A chapter less the plays that `erases` picks by user and stamps. None if none is left."""
+    chapter = decode(stored)
+    rows = np.frombuffer(chapter.rows, ArrivedPlay)
+    if not (erased := erases(chapter.user, rows["stamp"])).any():
+        return stored
+    rows = np.frombuffer(bytearray(chapter.rows), (np.void, rows.itemsize))[~erased].view(
+        ArrivedPlay
+    )
+    used = set(rows["mention"].tolist()), set(rows["source"].tolist())
+    mentions = [it if at in used[0] else (None,) * 5 for at, it in enumerate(chapter.mentions)]
+    sources = [it * (at in used[1]) for at, it in enumerate(chapter.sources)]
+    # A resend may now be the only report of its play.
+    return (
+        _encode(Chapter(chapter.user, rows.tobytes(), len(rows), mentions, sources))
+        if len(rows)
+        else None
+    )
+
+
+def times_in(outline: bytes) -> np.ndarray:
+    count = int.from_bytes(outline[:COUNT_BYTES], "little")
+    return np.frombuffer(outline, OutlinedPlay, count, COUNT_BYTES)["time"]
+
+
+def plays_of(chapters: Iterable[bytes], with_resends: bool = True) -> tuple[Plays, np.ndarray]:
+    """The plays of one or more chapters and their stamps, by time and then by stamp."""
+    users: list[str] = []
+    mentions: list[Mention] = []
+    sources: list[str] = []
+    rows, starts = [], []
+    for chapter in map(decode, chapters):
+        size = len(chapter.rows) if with_resends else chapter.reports * ArrivedPlay.dtype.itemsize
+        rows.append(chapter.rows[:size])
+        starts.append((len(users), len(mentions), len(sources)))
+        users.append(chapter.user)
+        mentions += chapter.mentions
+        sources += chapter.sources
+    plays = np.frombuffer(bytearray().join(rows), ArrivedPlay)
+    sizes = [len(it) // plays.itemsize for it in rows]
+    owners, first_mentions, first_sources = np.repeat(starts, sizes, axis=0).T
+    plays["mention"] += first_mentions
+    plays["source"] += first_sources * (plays["source"] != ABSENT)
+    order = np.lexsort((plays["stamp"], plays["time"]))
+    plays = plays[order]
+    spelled = lambda ids: [mentions[it] for it in ids.tolist()]  # noqa: E731
+    return named_plays(plays, owners[order], users, spelled, sources), plays["stamp"].copy()

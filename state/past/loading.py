@@ -1,0 +1,236 @@
+"""Filling a listener's row of the cache from their outlines, and keeping it up with the window."""
+
+from state.derived.tallies import add_listen, add_report, claim, last_play, make_room, tally_of
+from state.derived.timeline import OTHER_SOURCE_SECONDS, artist_key, classify
+from state.facts.ingest import place_after
+from state.facts.lookup import artist_with, prefetch_track, track_with
+from state.hashing import slot_of, slots_for
+from state.kernel import (
+    Array,
+    Record,
+    edit,
+    empty,
+    i4,
+    i8,
+    kernel,
+    resize,
+    routine,
+    zeros,
+)
+from state.past.chapter import OutlinedPlay
+from state.records import Names, Tally
+from state.tables import LISTED, LISTEN, NONE, Tables
+
+_AHEAD = 16
+
+
+class Heard(Names):
+    """A track of a past, as the first of its mentions that has an artist names it."""
+
+    mention: i4  # that one's place among those of all chapters
+    row: i4  # in the catalogue, or NONE
+    artist_row: i4  # the same or, below NONE, a number for each artist that the catalogue lacks
+
+
+class _Numbered(Record):
+    key: i8
+    number: i8
+
+
+@routine
+def _distinct(names: Array[Names]) -> tuple[Array[Heard], Array[int]]:
+    """The different tracks, and which of them each mention is."""
+    slots, heard = zeros(slots_for(len(names)), _Numbered), empty(len(names), Heard)
+    numbers, count = empty(len(names), i4), 0
+    for at, name in enumerate(names):
+        slot = slot_of(slots, name.track)
+        is_new = slot.key == 0
+        if is_new:
+            slot.key, slot.number = name.track + 1, count
+            count += 1
+        track, numbers[at] = heard[slot.number], slot.number
+        if is_new or (name.artist and not track.artist):
+            track.track, track.artist, track.name = name.track, name.artist, name.name
+            track.song, track.mention = name.song, at
+    return heard[:count], numbers
+
+
+@routine
+def _look_up(tables: Tables, heard: Array[Heard]) -> tuple[int, int]:
+    """Returns how many tracks, and how many artists, the catalogue lacks."""
+    tracks = artists = 0
+    for at, track in enumerate(heard):
+        prefetch_track(tables, heard[min(at + _AHEAD, len(heard) - 1)].track)
+        track.row = track_with(tables, track.track)
+        tracks += track.row == NONE
+    slots = zeros(slots_for(tracks), _Numbered)
+    for track in heard:
+        if track.row != NONE:
+            track.artist_row = tables.tracks[track.row].artist
+        elif track.artist:
+            slot = slot_of(slots, track.artist)
+            if not slot.key:
+                slot.key, slot.number = track.artist + 1, artist_with(tables, track.artist)
+                if slot.number == NONE:
+                    slot.number = NONE - 1 - artists
+                    artists += 1
+            track.artist_row = slot.number
+        else:
+            track.artist_row = NONE
+    return tracks, artists
+
+
+@kernel
+def read_outlines(
+    tables: Tables,
+    row: int,
+    user: int,
+    plays: Array[OutlinedPlay],
+    names: Array[Names],
+    ends: Array[int],
+) -> tuple[Array[Heard], int, int]:
+    """Write the past's timeline, with places in the result for tracks. Then call `count_past`.
+
+    `ends` has, for each chapter, where its plays end and then where its names do.
+    """
+    about = tables.cached[row]
+    about.user, about.past = user, len(plays)
+    about.listed = 0 if user == NONE else place_after(tables, user, 0, False, -1)
+    heard, numbers = _distinct(names)
+    past = resize(tables.cached_timeline, row, about.listed + about.past)[about.listed :]
+    start = first_name = 0
+    for chapter in range(0, len(ends), 2):
+        for place in range(start, ends[chapter]):
+            entry, play = past[place], plays[place]
+            entry.time, entry.track = play.time, numbers[first_name + play.mention]
+            entry.nature = entry.counted_as = play.nature
+            entry.autoplay = play.autoplay
+        start, first_name = ends[chapter], ends[chapter + 1]
+    for place in range(len(past)):
+        # A report with none near it counts as what it is.
+        if past[min(place + 1, len(past) - 1)].time <= past[place].time + 1 or (
+            place and past[place].time <= past[place - 1].time + OTHER_SOURCE_SECONDS
+        ):
+            past[place].counted_as = classify(past, plays, place)
+    tracks, artists = _look_up(tables, heard)
+    return heard, tracks, artists
+
+
+@routine
+def _describe(tables: Tables, track: Heard) -> None:
+    """A lent track is offered to this listener alone, on the terms declared for its name."""
+    about = tables.tracks[track.row]
+    about.tiebreak, about.artist, about.song = track.track, track.artist_row, track.song
+    about.offered = about.private = True
+    by_name = track_with(tables, track.name) if track.name else NONE
+    if by_name != NONE and tables.tracks[by_name].declared:
+        about.offered, about.declared = tables.tracks[by_name].available, True
+        about.regional = tables.tracks[by_name].regional
+        tables.track_regions[track.row] = tables.track_regions[by_name]
+
+
+@routine
+def _note_names(tables: Tables, row: int, heard: Array[Heard], lent: int) -> None:
+    known = resize(tables.cached_names, row, slots_for(len(heard) + 2 * lent))
+    for slot in known:
+        slot.key = 0
+    for track in heard:
+        slot_of(known, track.track).key = track.track + 1
+        if track.row == NONE:
+            slot_of(known, track.artist).key = track.artist + 1
+            slot_of(known, track.name).key = track.name + 1
+
+
+@kernel
+def count_past(
+    tables: Tables, row: int, heard: Array[Heard], lent_tracks: Array[int], lent_artists: Array[int]
+) -> None:
+    """Give the tracks and artists their rows, and count the past."""
+    _note_names(tables, row, heard, len(lent_tracks))
+    lent = 0
+    for track in heard:
+        if track.artist_row < NONE:
+            track.artist_row = lent_artists[NONE - 1 - track.artist_row]
+            tables.artists[track.artist_row].tiebreak = track.artist
+        if track.row == NONE:
+            track.row = lent_tracks[lent]
+            lent += 1
+            _describe(tables, track)
+    about, timeline = tables.cached[row], edit(tables.cached_timeline, row)
+    keys = resize(tables.cached_artist_keys, row, len(timeline))
+    reports, listens = zeros(len(heard), Tally), zeros(len(heard), Tally)
+    for place in range(about.listed, len(timeline)):
+        entry, keys[place] = timeline[place], NONE
+        track = heard[entry.track]
+        add_report(reports[entry.track], entry, entry.counted_as, 1)
+        if entry.counted_as == LISTEN:
+            add_listen(listens[entry.track], entry.autoplay, 1)
+            keys[place] = artist_key(track.row, track.artist_row)
+        entry.track = track.row
+    about.tracks, about.artists = len(heard), 0
+    tallies = make_room(tables.cached_tracks, row, len(heard))
+    for at, track in enumerate(heard):
+        tally, counted = slot_of(tallies, track.row), reports[at]
+        tally.key, tally.last, tally.skips = track.row + 1, counted.last, counted.skips
+        tally.plays, tally.autoplays = counted.plays, counted.autoplays
+        about.has_skips |= counted.skips > 0
+        if track.artist_row != NONE:
+            tally = tally_of(tables.cached_artists, row, about.artists, track.artist_row)
+            about.artists += claim(tally, track.artist_row)
+            tally.plays += listens[at].plays
+            tally.autoplays += listens[at].autoplays
+    for place in range(about.listed):
+        _copy(tables, row, place, place)
+    if about.user != NONE:
+        tables.unchanged[about.user] = about.listed
+
+
+@routine
+def _count(tables: Tables, row: int, place: int, sign: int) -> None:
+    about, timeline = tables.cached[row], tables.cached_timeline[row]
+    entry, artist = timeline[place], tables.cached_artist_keys[row][place]
+    tally = tally_of(tables.cached_tracks, row, about.tracks, entry.track)
+    about.tracks += claim(tally, entry.track)
+    if add_report(tally, entry, entry.counted_as, sign):
+        tally.last = last_play(timeline[:place], tally)
+    about.has_skips |= tally.skips > 0
+    if artist > NONE:
+        tally = tally_of(tables.cached_artists, row, about.artists, artist)
+        about.artists += claim(tally, artist)
+        add_listen(tally, entry.autoplay, sign)
+
+
+@routine
+def _copy(tables: Tables, row: int, source: int, target: int) -> None:
+    user = tables.cached[row].user
+    edit(tables.cached_timeline, row)[target] = tables.timeline[user][source]
+    edit(tables.cached_artist_keys, row)[target] = tables.timeline_artists[user][source]
+    _count(tables, row, target, 1)
+
+
+@kernel
+def follow_window(tables: Tables, row: int, user: int) -> bool:
+    """Copy what has changed of a listener's plays in the window. False if their playlists have."""
+    about = tables.cached[row]
+    if user == NONE:
+        return about.user == NONE
+    about.user, first, window = user, tables.unchanged[user], tables.timeline[user]
+    if first < about.listed or (first < len(window) and window[first].nature == LISTED):
+        return False
+    for place in range(len(tables.cached_timeline[row]) - 1, about.past + first - 1, -1):
+        _count(tables, row, place, -1)
+    resize(tables.cached_timeline, row, about.past + len(window))
+    resize(tables.cached_artist_keys, row, about.past + len(window))
+    for place in range(first, len(window)):
+        _copy(tables, row, place, about.past + place)
+    tables.unchanged[user] = len(window)
+    return True
+
+
+@kernel
+def has_any_name(tables: Tables, row: int, hashes: Array[int]) -> bool:
+    """Whether the past has one of these tracks, or a lent track with such an artist or name."""
+    found = False
+    for value in hashes:
+        found |= slot_of(tables.cached_names[row], value).key != 0
+    return found
