@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from aiokafka import TopicPartition
@@ -32,8 +32,13 @@ class GroupApp(FaustApp):
 
     BootStrategy = _WithConsumer
 
-    def __init__(self) -> None:
+    def __init__(self, fail: Callable[[Any], None]) -> None:
         super().__init__(PartitionAssignor=Assignor)
+        self._fail = fail
+
+    async def crash(self, reason: BaseException) -> None:
+        """After an error in a rebalance, Faust would stop its agents and leave the process up."""
+        self._fail(reason)
 
     def _new_transport(self) -> Transport:
         return Transport([], self)
@@ -118,5 +123,6 @@ class Group:
             self._holdings.assign(shards)
             if shards != self._assignor.last_shards:
                 self._assignor.last_shards = shards
-                # A byte for each. It is only a wish, so a torn file does no harm.
-                self._shards_file.write_bytes(bytes(shards))
+                # A byte for each. It is only a wish, so a torn or missing file does no harm.
+                with suppress(OSError):
+                    self._shards_file.write_bytes(bytes(shards))

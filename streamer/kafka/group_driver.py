@@ -42,6 +42,9 @@ class GroupThread(driver.AIOKafkaConsumerThread):
     async def on_start(self) -> None:
         """The worker has yet to catch up."""
 
+    async def _keepalive2(self) -> None:
+        """It only logs an error after the whole process has been paused."""
+
     async def run(self, work: Coroutine[Any, Any, Result]) -> Result:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self.thread_loop))
 
@@ -50,7 +53,7 @@ class GroupThread(driver.AIOKafkaConsumerThread):
 
     async def leave(self) -> None:
         self._membership.cancel()
-        await asyncio.wait([self._membership])
+        await asyncio.gather(self._membership, return_exceptions=True)
 
     def check_errors(self) -> None:
         if self._membership.done():

@@ -36,7 +36,7 @@ class Terms:
 
     async def check(self, cluster: Cluster) -> None:
         """Refuse to go on if the workers that are running differ. It may not be able to tell."""
-        deadline, self.awaits_older_workers = time.monotonic() + _LINGER_SECONDS, False
+        deadline = time.monotonic() + _LINGER_SECONDS
         differences: list[str] = []
         with suppress(Unavailable):
             while True:

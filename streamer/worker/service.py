@@ -46,7 +46,7 @@ class Service:
         circles = Circles(self.engine)
         self.answerer = Answerer(settings, replica, backlog, circles, metrics, lifetime)
         self._ingester = Ingester(replica, circles, self.tokens, metrics)
-        self._app = GroupApp() if settings.broker else FaustApp()
+        self._app = GroupApp(lifetime.fail) if settings.broker else FaustApp()
         ingest = Agent(self._app, "ingest", self._ingester.apply, lifetime.fail)
         self._kafka: KafkaLink | None = None
         if settings.broker:
