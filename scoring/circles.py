@@ -151,9 +151,6 @@ class Circles:
         self._circles: OrderedDict[frozenset[str], Circle] = OrderedDict()
         self._pasts: object = None
 
-    def clear(self) -> None:
-        self._circles.clear()
-
     def note(self, batch: Batch) -> None:
         """Take note of a batch that the whole engine has applied."""
         forgotten = {part.user for part in batch if isinstance(part, Forget)}

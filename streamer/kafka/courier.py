@@ -7,7 +7,7 @@ token of its own, and if the owner has died, the next owner finds it there.
 import asyncio
 import itertools
 import secrets
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
@@ -15,6 +15,7 @@ from msgspec import Raw, Struct
 from state.past.keys import listener_key, shard_of
 from streamer.kafka.outbox import Outbox
 from streamer.shards.holdings import Holdings
+from streamer.worker.lookups import Lookup
 from streamer.worker.metrics import Metrics
 from topics.client_errors import TimedOut, error_of
 from topics.cluster import Cluster
@@ -30,8 +31,8 @@ class Question(Struct, omit_defaults=True, gc=False):
     """Whoever reads one answers it, so none is passed on twice."""
 
     user: str
-    about: Literal["tracks", "profile"] = "tracks"
-    # For tracks, the request in JSON.
+    lookup: Lookup | None = None
+    # Without a lookup, a request in JSON.
     request: Raw = Raw()
     # Whose token asks, if it is no operator's.
     listener: str | None = None

@@ -187,7 +187,8 @@ class RequestFeed:
 
     async def _keep_committing(self, share: Share) -> None:
         while self._has(share):
-            await asyncio.sleep(_RETRY_SECONDS)
+            # With no share, only this notices the next rebalance.
+            await asyncio.sleep(_COMMIT_SECONDS if share else _POLL_SECONDS)
             await self._commit()
 
     async def _hand_over(self) -> None:

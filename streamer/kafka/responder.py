@@ -136,9 +136,8 @@ class Responder:
         """Answer what came to another worker over HTTP."""
         try:
             _check_load(waited)
-            answer: object
-            if question.about == "profile":
-                answer = await self._answerer.profile(question.user, question.listener)
+            if lookup := question.lookup:
+                answer = await self._answerer.look_up(lookup, question.user, question.listener)
             else:
                 request = decode_request(bytes(question.request), time.time())
                 answer = await self._answerer.recommend(request, arrived, question.listener)

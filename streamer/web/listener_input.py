@@ -49,8 +49,11 @@ def confined(user: str, message: Message) -> Message:
     return message
 
 
-def check_room(state: State, quota: Quota, user: str, messages: list[Message]) -> None:
-    """Refuse messages that would take a listener past their quota. They can always erase."""
+def check_room(state: State, quota: Quota, user: str, messages: list[Message], past: int) -> None:
+    """Refuse messages that would take a listener past their quota. They can always erase.
+
+    `past` is how many of their plays have left the window.
+    """
     if Forget in map(type, messages[:-1]):
         raise InvalidMessage("a forget ends this token, so it must be the last message")
     tables, people, owner = state.tables, state.people, state.people.ids.get(user)
@@ -58,7 +61,7 @@ def check_room(state: State, quota: Quota, user: str, messages: list[Message]) -
     if owner is not None:
         plays = tables.timeline.size(owner) + tables.resends.size(owner)
         playlists, names = people.playlist_count(owner), int(tables.users["names_added"][owner])
-    plays += state.past.head_of(user).reports if state.horizon else 0
+    plays += past
     notes = state.ledger.entries_of(user)
     lists: list[Any] = [it for it in messages if type(it) is Playlist]
     named: list[Any] = [it for it in messages if type(it) is Play]

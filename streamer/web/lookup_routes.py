@@ -9,6 +9,7 @@ from streamer.web.access import Role
 from streamer.web.errors import NotFound
 from streamer.web.player_routes import decode_envelope
 from streamer.web.routing import Call, Routes
+from streamer.worker.lookups import ProfileOf, Search
 from topics import limits
 from topics.errors import InvalidRequest
 from topics.messages import Text
@@ -62,14 +63,11 @@ class Identity(Struct):
 @routes.add("GET", "/v1/search", Role.LISTENER, gives=Found, query=SearchQuery)
 async def search(call: Call) -> Found:
     """Find tracks by name."""
-    query, engine, viewer = call.query(SearchQuery), await call.engine(), call.caller.user
-    if query.artist and not query.q:
-        n = query.n or limits.LIST_LENGTH
-        return Found(engine.find(query.artist, query.title or None, n, viewer))
-    if query.q and not (query.artist or query.title):
-        searching = engine.searching(query.q, query.n or 10, viewer)
-        return Found(await call.service.pacer.run_in_turns(searching))
-    raise InvalidRequest("give either q, or artist with an optional title")
+    query = call.query(SearchQuery)
+    if not (query.q or query.artist) or (query.q and (query.artist or query.title)):
+        raise InvalidRequest("give either q, or artist with an optional title")
+    lookup = Search(query.q, query.artist, query.title, query.n)
+    return Found(await call.look_up(lookup, call.caller.user))
 
 
 @routes.add("GET", "/v1/listeners", Role.OPERATOR, gives=Listeners, query=ListenersQuery)
@@ -86,8 +84,7 @@ async def profile(call: Call) -> Profile:
     user = call.caller.own(call.query(ProfileQuery).user or None)
     if user is None:
         raise InvalidRequest("user is needed")
-    call.check_ready()
-    found = await call.service.answerer.profile_anywhere(user, call.caller.user)
+    found = await call.look_up(ProfileOf(), user)
     if found is None:
         raise NotFound("that listener has no plays")
     return found

@@ -13,9 +13,10 @@ from streamer.web.access import Role
 from streamer.web.errors import RejectedArray, Rejection, TooLarge, refusal
 from streamer.web.listener_input import check_room, confined, decode_for
 from streamer.web.routing import Call, Routes
+from streamer.worker.lookups import PastSize
 from streamer.worker.publishing import Receipt
 from topics.errors import InvalidMessage, SegueError
-from topics.messages import Message
+from topics.messages import Message, Play, Playlist
 from topics.requests import Reply, Request
 from topics.validation import decode_message, decode_request
 
@@ -66,7 +67,10 @@ async def store(call: Call, messages: list[Message]) -> Receipt:
         return await service.publisher.publish(messages)
     # Until then it knows neither what the listener has stored, nor whether they are forgotten.
     service.backlog.check_caught_up()
-    check_room(service.engine.state, service.settings.quota, user, messages)
+    state, past = service.engine.state, 0
+    if state.horizon and any(type(it) in (Play, Playlist) for it in messages):
+        past = await service.answerer.look_up_anywhere(PastSize(), user, None)
+    check_room(state, service.settings.quota, user, messages, past)
     return await service.publisher.publish(
         messages, lambda: call.gate.admit(call.request, Role.LISTENER)
     )

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from scoring.engine import Engine
 from streamer.web.access import Caller, Gate, Role
+from streamer.worker.lookups import Lookup
 from streamer.worker.service import Service
 from topics import limits
 from topics.client_errors import Unavailable
@@ -33,15 +34,20 @@ class Call(Struct):
         except (msgspec.ValidationError, UnicodeError) as problem:
             raise InvalidRequest(f"in the query string: {problem}") from None
 
-    def check_ready(self) -> None:
+    def _check_ready(self) -> None:
         """A worker that is catching up would pass off a part for the whole."""
         if reason := self.service.why_not_ready():
             raise Unavailable(reason)
 
     async def engine(self) -> Engine:
         """The caller's."""
-        self.check_ready()
+        self._check_ready()
         return await self.service.answerer.engine_for(self.caller.user)
+
+    async def look_up(self, lookup: Lookup, user: str | None) -> Any:
+        """On the caller's engine, at the worker that has this listener."""
+        self._check_ready()
+        return await self.service.answerer.look_up_anywhere(lookup, user, self.caller.user)
 
 
 # It returns a response, or a value to send as JSON.

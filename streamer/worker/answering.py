@@ -13,13 +13,13 @@ from streamer.kafka.courier import Courier, Question
 from streamer.settings import Settings
 from streamer.worker.backlog import Backlog
 from streamer.worker.lifetime import Lifetime
+from streamer.worker.lookups import Lookup
 from streamer.worker.metrics import Metrics
 from streamer.worker.replica import Replica
 from topics.client_errors import TimedOut, Unavailable
 from topics.errors import InvalidRequest, SegueError
 from topics.positions import offsets_of
 from topics.requests import Reply, Request, to_json
-from topics.stats import Profile
 
 # The id of the page's requests, whose lists no listener hears.
 _PAGE_TRIAL = "page-trial"
@@ -40,16 +40,11 @@ class Answerer:
     lifetime: Lifetime
     # Only on a sharded worker.
     courier: Courier | None = None
-    _held_by_circles: frozenset[int] = frozenset()
 
     async def engine_for(self, listener: str | None) -> Engine:
         """The engine that may answer this listener's token, or an operator. Use it at once."""
         if listener is None or self.settings.share_listening:
             return self.replica.engine
-        if self.courier and (held := self.courier.holdings.held) != self._held_by_circles:
-            # They copy only what the log brings, and a shard comes another way.
-            self.circles.clear()
-            self._held_by_circles = held
         return await self.replica.pacer.run_in_turns(self.circles.engine_for(listener))
 
     def must_wait(self, request: Request) -> bool:
@@ -83,20 +78,23 @@ class Answerer:
         """Pass it on if need be. If the owner cannot be reached, the window may have to do."""
         if self.is_elsewhere(request.user):
             self.backlog.check_caught_up()
-            question = Question(str(request.user), "tracks", Raw(to_json(request)), listener)
+            question = Question(str(request.user), None, Raw(to_json(request)), listener)
             with suppress(*() if _needs_past(request) else [TimedOut]):
                 return await self._ask_owner(question, Reply)
         return await self.recommend(request, listener=listener)
 
-    async def profile_anywhere(self, user: str, listener: str | None) -> Profile | None:
+    async def look_up_anywhere(self, lookup: Lookup, user: Any, listener: str | None) -> Any:
         if self.is_elsewhere(user):
-            question = Question(user, "profile", listener=listener)
-            return await self._ask_owner(question, Profile | None)
-        return await self.profile(user, listener)
+            with suppress(*() if lookup.needs_past else [TimedOut]):
+                return await self._ask_owner(
+                    Question(user, lookup, listener=listener), lookup.gives
+                )
+        return await self.look_up(lookup, user, listener)
 
-    async def profile(self, user: str, listener: str | None) -> Profile | None:
-        await self._wait_for_past(user)
-        return (await self.engine_for(listener)).profile(user)
+    async def look_up(self, lookup: Lookup, user: Any, listener: str | None) -> Any:
+        if lookup.needs_past:
+            await self._wait_for_past(user)
+        return await lookup.run(await self.engine_for(listener), user, self.replica.pacer)
 
     async def recommend(
         self, request: Request, arrived: float | None = None, listener: str | None = None
@@ -121,7 +119,6 @@ class Answerer:
                 raise Unavailable("the worker has failed: its log says why")
             engine = replica.engine if listener is None else await self.engine_for(listener)
             reply = engine.recommend(request)
-            reply.partial |= self._lacks(request.user)
         except SegueError as problem:
             metrics.errors[problem.code] += 1
             raise

@@ -2,12 +2,17 @@
 
 import json
 from contextlib import closing
+from urllib.parse import quote
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 from msgspec.structs import replace
 
+from scoring.engine import Engine
+from scoring.settings import EngineSettings
+from state.facts.batch import batch_of
 from state.past.keys import listener_key, shard_of
+from state.settings import TableSettings
 from streamer.kafka import terms
 from streamer.kafka.shard_topics import ensure_shard_topics
 from streamer.settings import InvalidSettings, Settings
@@ -15,18 +20,20 @@ from streamer.tokens import TokenFile
 from tests.support.broker import wait_until
 from tests.support.foreign import consume, create_topic, produce
 from tests.support.http import call
-from tests.support.traffic import START, engine_after, plays, publish
+from tests.support.traffic import START, plays, publish
 from topics.client_errors import BrokerRefusal
 from topics.cluster import Cluster
 from topics.requests import Request, to_json
+from topics.validation import check_message
 
-SHARDS = 4
+SHARDS, WINDOW = 4, 400
 USERS = [f"user{number}" for number in range(12)]
 
 
 def test_requests_reach_their_shard_and_outlive_its_owner(new_worker, broker, kafka, tmp_path):
     kafka = replace(kafka, shards=SHARDS, request_partitions=2)
     same = {"broker": broker.address, "kafka": kafka, "tokens": tmp_path / "tokens"}
+    same |= {"engine_tables_window_plays": WINDOW, "quota_plays": 100}
     first, second = (new_worker("--sharded", after_timeout=60, **same).launch() for _ in range(2))
     after = publish(broker, kafka, log := plays(1200, users=len(USERS)))
     for worker in first, second:
@@ -35,7 +42,9 @@ def test_requests_reach_their_shard_and_outlive_its_owner(new_worker, broker, ka
         worker.wait_for(lambda it=worker: it.metric("segue_shards_held") == SHARDS / 2)
     odd = new_worker("--sharded", engine_tables_session_gap=60, **same).launch()
 
-    engine = engine_after(log)
+    engine = Engine(EngineSettings(tables=TableSettings(window_plays=WINDOW)))
+    engine.apply(batch_of([check_message(play, 2 * START) for play in log]))
+    assert engine.state.horizon > log[0]["played_at"]
     asked = [{"id": user, "user": user, "at": 2 * START, "after": after} for user in USERS]
     expected = {it["id"]: json.loads(to_json(engine.recommend(Request(**it)))) for it in asked}
     for worker in first, second:
@@ -46,13 +55,17 @@ def test_requests_reach_their_shard_and_outlive_its_owner(new_worker, broker, ka
 
     token = TokenFile(same["tokens"]).create("user0")
     own = {it["track_id"] for it in log if it["user"] == "user0"}
-    just_played = log[-len(USERS)]["track_id"]
+    latest = log[-len(USERS)]
     for worker in first, second:
         assert worker.ok("/v1/profile?user=user0") == json.loads(to_json(engine.profile("user0")))
         assert worker.call("/v1/profile?user=nobody")[0] == 404
         assert worker.call("/v1/recommendations", {"user": "user0", "model": "none"})[0] == 400
         tracks = call(worker, "/v1/recommendations", {"n": 1000}, token).json["tracks"]
-        assert {it["track_id"] for it in tracks} == own - {just_played}
+        assert tracks and {it["track_id"] for it in tracks} <= own
+        found = call(worker, f"/v1/search?artist={quote(latest['artist'])}", token=token).json
+        assert latest["track_id"] in [it["track_id"] for it in found["tracks"]]
+        refusal = call(worker, "/v1/plays", plays(1, 1200, len(USERS)), token).json
+        assert refusal["error"]["code"] == "over_quota"
 
     # Some wait for a play, between others that are answered and committed.
     produce(broker, kafka.passed_topic, b"not a question", None)
