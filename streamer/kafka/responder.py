@@ -108,11 +108,10 @@ class Responder:
             self._metrics.errors[problem.code] += 1
             await self._refuse(self._address_of(data), problem)
             return None
-        courier = self._answerer.courier
-        if courier and passed is None and self._answerer.is_elsewhere(request.user):
-            await self._deliver(courier.pass_on(Question(str(request.user), request=Raw(data))))
+        if passed is None and self._answerer.is_elsewhere(request.user):
+            await self._pass_on(request)
         elif must_wait:
-            return self._answer(request, arrived)
+            return self._answer(request, arrived, may_pass_on=passed is None)
         else:
             request.after = None
             await self._answer(request, arrived)
@@ -147,11 +146,20 @@ class Responder:
         topic = self._kafka.returned_topic
         await self._deliver(self._outbox.send(topic, (key, value), partition % self._kafka.shards))
 
-    async def _answer(self, request: Request, arrived: float) -> None:
+    async def _pass_on(self, request: Request) -> None:
+        assert self._answerer.courier
+        question = Question(str(request.user), request=Raw(to_json(request)))
+        await self._deliver(self._answerer.courier.pass_on(question))
+
+    async def _answer(self, request: Request, arrived: float, may_pass_on: bool = False) -> None:
         try:
             await self._send(request, await self._answerer.recommend(request, arrived))
         except Exception as error:
-            await self._refuse(request, error)
+            # The shard may have moved while the request waited for it.
+            if may_pass_on and self._answerer.is_elsewhere(request.user):
+                await self._pass_on(request)
+            else:
+                await self._refuse(request, error)
 
     async def _refuse(self, request: Request, error: Exception) -> None:
         await self._send(request, ErrorReply(request.id, _problem_of(error)))

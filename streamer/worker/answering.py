@@ -76,11 +76,17 @@ class Answerer:
 
     async def recommend_anywhere(self, request: Request, listener: str | None) -> Reply:
         """Pass it on if need be. If the owner cannot be reached, the window may have to do."""
-        if self.is_elsewhere(request.user):
-            self.backlog.check_caught_up()
-            question = Question(str(request.user), None, Raw(to_json(request)), listener)
-            with suppress(*() if _needs_past(request) else [TimedOut]):
-                return await self._ask_owner(question, Reply)
+        if not self.is_elsewhere(request.user):
+            try:
+                return await self.recommend(request, listener=listener)
+            except Unavailable:
+                # The shard may have moved while the request waited for it.
+                if not self.is_elsewhere(request.user):
+                    raise
+        self.backlog.check_caught_up()
+        question = Question(str(request.user), None, Raw(to_json(request)), listener)
+        with suppress(*() if _needs_past(request) else [TimedOut]):
+            return await self._ask_owner(question, Reply)
         return await self.recommend(request, listener=listener)
 
     async def look_up_anywhere(self, lookup: Lookup, user: Any, listener: str | None) -> Any:
