@@ -62,7 +62,7 @@ class Browser:
         else:
             tracks = catalogue.artists.tracks_of(fold(artist))
         visible = self.visible(np.array(tracks, np.int64), viewer)
-        return [self.track(track, 1.0) for track in visible[:n].tolist()]
+        return self.tracks(visible[:n], 1.0)
 
     def listeners(self, prefix: str, n: int) -> Job[list[str]]:
         state, prefix = self._state, prefix.casefold()
@@ -109,16 +109,15 @@ class Browser:
 
     def add_own_uris(self, name: str, tracks: Array[int], listed: list[Recommendation]) -> None:
         """A uri that a listener's token sent is in no list but theirs."""
-        tables, mentions = self._state.tables, self._state.catalogue.spellings.mentions
         user = self._state.people.ids.get(name)
         if user is None or all(it.uri for it in listed):
             return
-        for it, mention in zip(
-            listed, reports.last_mentions(tables, user, tracks).tolist(), strict=True
-        ):
-            spelled: Any = mention != NONE and mentions[mention]
-            it.uri = it.uri or (spelled and spelled[4]) or None
+        mentions = np.asarray(reports.last_mentions(self._state.tables, user, tracks))
+        places = np.flatnonzero(mentions != NONE)
+        spelled = self._state.catalogue.spellings.spelled(mentions[places])
+        for at, mention in zip(places.tolist(), spelled, strict=True):
+            listed[at].uri = listed[at].uri or mention[4] or None
 
-    def track(self, track: int, score: float = 0.0) -> Recommendation:
-        details: Any = self._state.catalogue.details[track]
-        return Recommendation(score, *details)
+    def tracks(self, tracks: Array[int] | np.ndarray, score: float = 0.0) -> list[Recommendation]:
+        details: list[Any] = self._state.catalogue.details_of(tracks)
+        return [Recommendation(score, *it) for it in details]

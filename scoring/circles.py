@@ -6,7 +6,9 @@ members' plays and playlists, the declared catalogue with its tags, and ownerles
 """
 
 from collections import OrderedDict
-from itertools import dropwhile, islice
+from collections.abc import Iterator
+from itertools import chain, dropwhile, islice
+from typing import Any
 
 import numpy as np
 
@@ -50,8 +52,9 @@ class Circle:
         people.follows, people.followers = theirs.follows, theirs.followers
         people.playing_now = theirs.playing_now
         # What is yet to be copied. For plays, the first and last time.
-        self._tracks = dict.fromkeys(whole.state.catalogue.declarations.tracks)
-        self._taggings = dict.fromkeys(whole.state.catalogue.declarations.taggings)
+        self._catalogue = whole.state.catalogue.declarations.messages()
+        self._tracks: dict[str, None] = {}
+        self._taggings: dict[str, None] = {}
         self._playlists = set(theirs.playlists)
         self._plays = dict.fromkeys(members, (0, limits.LATEST_TIME))
         self._copying: Steps | None = None
@@ -94,7 +97,7 @@ class Circle:
                 yield
 
     def _copy(self) -> Steps:
-        whole, catalogue = self._whole, self._whole.catalogue
+        whole, declarations = self._whole, self._whole.catalogue.declarations
         tracks, taggings, playlists, plays = (
             self._tracks,
             self._taggings,
@@ -103,13 +106,11 @@ class Circle:
         )
         self._tracks, self._taggings, self._playlists, self._plays = {}, {}, set(), {}
         yield from whole.settled()
-        for keys, facts in (
-            (tracks, catalogue.declarations.tracks),
-            (taggings, catalogue.declarations.taggings),
-        ):
-            remaining = iter(keys)
-            while some_keys := list(islice(remaining, _FACTS_AT_ONCE)):
-                yield from self._apply([facts[key] for key in some_keys])
+        facts: Iterator[Any] = chain(
+            self._catalogue, map(declarations.track, tracks), map(declarations.tagging, taggings)
+        )
+        while some_facts := list(islice(facts, _FACTS_AT_ONCE)):
+            yield from self._apply(some_facts)
         for playlist_id in self._in_order(playlists):
             batch: Batch = [Playlist(id=playlist_id, tracks=[])]
             if self._may_have(playlist_id):

@@ -1,5 +1,7 @@
 """How each kind of message changes the state."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -7,7 +9,6 @@ from msgspec.structs import replace
 
 from state.facts import export, reports
 from state.facts.batch import ABSENT, Batch, Plays, blank_rows, mention_of, size_of
-from state.facts.declarations import id_of, tagging_key
 from state.facts.ingest import KEEPING_RESENDS, UNCOUNTED
 from state.facts.people import label_of, playlist_label
 from state.facts.stamps import Arrival
@@ -106,26 +107,34 @@ class Changes:
 
     def _intern(self, rows: np.ndarray, plays: Plays) -> Steps:
         """Give rows the ids of their mentions and sources."""
-        people, mentions = self.people, self.catalogue.spellings.mentions
-        known_mentions, known_sources = len(mentions), len(people.sources)
+        people, spellings = self.people, self.catalogue.spellings
+        known_mentions, known_sources = len(spellings.unreviewed), len(people.new_sources)
         from_listener = np.count_nonzero(rows["listener_sent_us"] != ABSENT)
         ids = yield from self.catalogue.intern(plays.mentions, bool(from_listener), self._step)
         rows["mention"] = ids[rows["mention"]]
         if plays.sources:
-            sources = map(people.intern_source, plays.sources)
+            sources = list(map(people.intern_source, plays.sources))
             rows["source"] = np.array([*sources, ABSENT])[rows["source"]]
         if from_listener:
             sent = rows[rows["listener_sent_us"] != ABSENT]
-            yield from self._charge(sent, "mention", mentions, known_mentions)
-            yield from self._charge(sent, "source", people.sources, known_sources)
+            mentions, sources = (
+                spellings.unreviewed[known_mentions:],
+                people.new_sources[known_sources:],
+            )
+            yield from self._charge(sent, "mention", mentions, spellings.spelled)
+            yield from self._charge(
+                sent, "source", sources, partial(map, people.sources.__getitem__)
+            )
 
-    def _charge(self, rows: np.ndarray, field: str, names: list, known: int) -> Steps:
-        """Count each name after the `known` ones against the listener who brought it."""
-        rows = rows[rows[field] >= known]
+    def _charge(self, rows: np.ndarray, field: str, ids: list[int], names_of: Callable) -> Steps:
+        """Count each of these new names against the listener who brought it."""
+        if not ids:
+            return
+        rows = rows[np.isin(rows[field], ids)]
         new, first = np.unique(rows[field], return_index=True)
         for start in range(0, len(new), self._step):
             some = slice(start, start + self._step)
-            costs = [1 + len(str(names[it])) // _NAME_CHARACTERS for it in new[some].tolist()]
+            costs = [1 + len(str(it)) // _NAME_CHARACTERS for it in names_of(new[some])]
             np.add.at(self.tables.users["names_added"], rows["user"][first[some]], costs)
             yield
 
@@ -140,11 +149,9 @@ class Changes:
             case Playlist():
                 return (yield from self._add_playlist(fact, stamp))
             case Track():
-                known = catalogue.declarations.tracks.get(track_id := id_of(fact))
-                return catalogue.declare(track_id, ledger.declaration(track_id, fact, stamp, known))
+                return catalogue.declarations.put_track(fact, stamp)
             case Tagging():
-                key = tagging_key(fact)
-                return ledger.is_newest_tagging(key, stamp) and catalogue.tag(key, fact)
+                return catalogue.tag(fact, stamp)
             case Follow() | Unfollow():
                 user, friend = str(fact.user), str(fact.friend)
                 ledger.note_follow(user, friend, isinstance(fact, Follow), stamp)

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from state.facts.batch import ABSENT
+from state.facts.declarations import messages_in
 from state.facts.lookup import items_in
 from state.kernel import Rows, fields_of
 from state.past.chapter import plays_of
@@ -61,7 +62,7 @@ def digest(contents: Contents) -> Job[str]:
 def table_digests(contents: Contents) -> Job[dict[str, int]]:
     stored, arrays, past = contents
     names = {}
-    for kind in ("users", "sessions", "tracks", "artists", "tagsets"):
+    for kind in ("users", "sessions", "tracks", "artists", "tagsets", "mentions"):
         names[kind] = np.append(arrays[kind]["tiebreak"], 0)  # the last is for NONE
         yield
     names["users"][:-1] *= arrays["timeline"].sizes > 0
@@ -69,7 +70,6 @@ def table_digests(contents: Contents) -> Job[dict[str, int]]:
         names[kind] *= np.bincount(items_in(arrays["lookups"][shelf]), minlength=len(names[kind]))
         yield
     names["days"] = np.append(np.arange(1, len(arrays["day_sessions"]) + 1), 0)
-    names["mentions"] = yield from _hashes(stored["catalogue.spellings.mentions"])
     names["sources"] = yield from _hashes(stored["people.sources"])
     sums = dict.fromkeys([*_IDS, *_COUNTS, "facts"], 0)
     for name, ids in _IDS.items():
@@ -88,11 +88,11 @@ def table_digests(contents: Contents) -> Job[dict[str, int]]:
                 hashes = _mix(hashes, 1)
                 sums[name] += int((hashes * items[count]).sum())
                 yield
+    sums["facts"] = int(_mix(names["tracks"][:-1], arrays["track_versions"]).sum())
     for facts in (
-        *(stored[f"catalogue.declarations.{it}"].values() for it in ("tracks", "taggings")),
+        messages_in(arrays["pages"], arrays["tracks"], len(arrays["tagsets"])),
         ((user, sorted(friends)) for user, friends in stored["people.follows"].items()),
         stored["people.playing_now"].values(),
-        filter(None, stored["catalogue.details"]),
         np.ravel(arrays["totals"])[_TOTALS].tolist(),
     ):
         hashes = yield from _hashes(facts)

@@ -134,6 +134,7 @@ class TrackRecord(Record):
     available: bool  # as far as its declarations say
     declared: bool
     regional: bool
+    made_up: bool  # only listeners' tokens have told of it
     private: bool  # it is offered only to those who have played it
 
 
@@ -150,6 +151,7 @@ class ArtistRecord(Record):
 
 
 class MentionRecord(Record):
+    tiebreak: i8
     earliest: i8  # its first sighting as of the last batch, or NONE
     track: i4
     resends: i4

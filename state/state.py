@@ -121,6 +121,7 @@ class State:
             for plays, stamps in export.plays_in_window(self, name, True):
                 state.restore([plays], stamps)
         state.ledger = self.ledger
+        state.catalogue.copy_stamps(self.tables)
         horizon.copy_counts(counts, state.tables)
         state.apply([])
         return state
@@ -142,7 +143,7 @@ class State:
             skips=int(totals["skips"]) + earlier.skips,
             users=users,
             tracks=self.catalogue.track_count,
-            artists=len(self.catalogue.artists.ids),
+            artists=len(self.catalogue.artists.register),
             sessions=int(totals["sessions"]),
             playlists=len(self.people.playlists),
             held_users=held,

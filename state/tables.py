@@ -1,6 +1,6 @@
 """The layout of every table. Each is a function of the surviving facts."""
 
-from state.kernel import Column, KernelArrays, RowColumn, Single, fields_of, i4, i8, u1
+from state.kernel import Column, KernelArrays, RowColumn, Single, fields_of, i4, i8, u1, u4
 from state.records import (
     ArrivedPlay,
     ArtistRecord,
@@ -47,8 +47,8 @@ AUTOPLAYED = 1
 # sent it. So no listener's spelling comes before another's that was there already.
 FROM_LISTENER = 1 << 32
 
-# What the catalogue finds by a hash: see `state.facts.lookup`.
-TRACKS, ARTISTS, MENTIONS, NOTES, NAMES = SHELVES = range(5)
+# The catalogue's registers. Each has its own lookup and its own texts.
+TRACKS, ARTISTS, MENTIONS, TAGSETS, NAMES, SPELLINGS = REGISTERS = range(6)
 
 
 class Tables(KernelArrays):
@@ -84,7 +84,8 @@ class Tables(KernelArrays):
     track_tagset = Column(i4, per="tracks")  # its own tags, else its artist's, else NONE
     track_regions = Column(i4, per="tracks")
     audience = Column(Audience, per="tracks")
-    track_versions = Column(i8, per="tracks")  # rises when its details may have changed
+    track_versions = Column(u4, per="tracks")  # a hash of its details, or 0 if it has none
+    track_names = Column(i8, per="tracks")  # see `state.facts.namesakes`
     mentions = Column(MentionRecord, per="mentions")
     sightings = RowColumn(i8, per="mentions")  # one for each report, in order
 
@@ -100,8 +101,9 @@ class Tables(KernelArrays):
     tagset_tracks = RowColumn(Ranked, per="tagsets")
     tag_tagsets = RowColumn(Ranked, per="tags")  # by the tag's weight in them
 
-    lookups = RowColumn(i4, per="shelves")
-    lookup_counts = Column(i8, per="shelves")
+    pages = RowColumn(u1, per="pages")  # see `state.facts.texts`
+    lookups = RowColumn(i4, per="registers")  # see `state.facts.lookup`
+    lookup_counts = Column(i8, per="registers")
 
     # How many plays each five minutes have had, from the horizon on.
     day_plays = RowColumn(i4, per="days")
@@ -126,10 +128,11 @@ class Tables(KernelArrays):
     source_marks = Column(i4, per="sources", kept=False)
     uncounted_sessions = RowColumn(i4, per="one")
     changed_mentions = RowColumn(i4, per="one")
+    outdated_tracks = RowColumn(i4, per="one")
     unused_sources = RowColumn(i4, per="one")
 
     def __init__(self, settings: TableSettings) -> None:
         super().__init__()
-        self.extend("shelves", len(SHELVES))
+        self.extend("registers", len(REGISTERS))
         for name in fields_of(Rules):
             self.rules[name] = getattr(settings, name)

@@ -27,12 +27,11 @@ class Labels:
 
     def __init__(self, state: State) -> None:
         tables, catalogue = state.tables, state.catalogue
-        self.numbers = catalogue.track_ids
-        self._names = [
-            details[:3] if details else ("", None, None) for details in catalogue.details
-        ]
+        details = catalogue.details_of(np.arange(tables.length("tracks")))
+        self._names = [it[:3] if it else ("", None, None) for it in details]
         self.track_ids = [name[0] for name in self._names]
-        artists = np.arange(len(catalogue.artists.names))
+        self.numbers = {name: track for track, name in enumerate(self.track_ids) if name}
+        artists = np.arange(tables.length("artists"))
         self.artists = _sets(tables.tracks["artist"], np.ones_like(artists), artists)
         tags = tables.tagset_tags.joined()["tag"]
         self.tags = _sets(tables.track_tagset, tables.tagset_tags.sizes, tags)

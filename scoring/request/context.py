@@ -117,7 +117,9 @@ class Context:
             return self._seed_codes(
                 [it if type(it) is Seed else Seed(track_id=it) for it in recent]
             )
-        tracks, missing = self.state.catalogue.track_lookup.find(names)
+        tracks, missing = self.state.catalogue.tracks_named(
+            ["" if it is None else str(it) for it in names]
+        )
         if not (missing or any(map(_skipped, recent)) or any(map(_autoplay, recent))):
             return tracks
         codes = []
@@ -146,10 +148,10 @@ class Context:
 
     def _best_known(self, namesakes: Sequence[int]) -> int:
         """The most heard. What a listener's token made up does not stand for another track."""
-        about, made_up = self.tables.tracks, self.state.catalogue.named.from_listeners
+        about = self.tables.tracks
 
         def standing(track: int) -> tuple[Any, ...]:
-            reach, trusted = about["reach"][track], track not in made_up
+            reach, trusted = about["reach"][track], not about["made_up"][track]
             return (
                 not about["private"][track],
                 trusted and reach > 0,
@@ -161,7 +163,7 @@ class Context:
 
     def _artist_of(self, name: TrackName, field: str) -> int:
         if name.artist:
-            artist = self.state.catalogue.artists.ids.get(by := fold(name.artist), NONE)
+            artist = self.state.catalogue.artists.named(by := fold(name.artist))
             return (
                 artist
                 if artist != NONE

@@ -1,13 +1,13 @@
-"""Artists, by their folded names. One exists while a track is theirs."""
+"""Artists, by the hashes of their folded names. One exists while a track is theirs."""
 
-from collections.abc import Iterable
-from typing import cast
+from collections.abc import Sequence
 
 import numpy as np
 
+from state.facts.blake import stable_hashes
 from state.facts.change_log import ChangeLog
-from state.facts.lookup import enter, leave
 from state.facts.names import stable_hash
+from state.facts.register import Register
 from state.facts.tags import Tagsets
 from state.tables import ARTISTS, NONE, Tables
 
@@ -18,40 +18,34 @@ NO_ARTIST = {"", "[unknown]", "<unknown>", "unknown artist", "[unknown artist]",
 class Artists:
     def __init__(self, tables: Tables, tagsets: Tagsets, changes: ChangeLog) -> None:
         self._tables, self._tagsets, self._changes = tables, tagsets, changes
-        # What is stored. A place is an internal id; None is one that is no longer used.
-        self.names: list[str | None] = []
-        self.ids: dict[str, int] = {}
+        self.register = Register(tables, ARTISTS, str)
 
-    def reindex(self) -> None:
-        self.ids = {name: artist for artist, name in enumerate(self.names) if name is not None}
+    def named(self, name: str) -> int:
+        """The artist with this folded name, or NONE."""
+        return self.register.find(stable_hash(name))
 
-    def intern(self, name: str) -> int:
-        if name in NO_ARTIST:
-            return NONE
-        artist = self.ids.setdefault(name, len(self.names))
-        if artist == len(self.names):
-            self.names.append(name)
-            self._tables.extend("artists", len(self.names))
-            self._tables.artists["tiebreak"][artist] = stable_hash(name)
-            enter(self._tables, ARTISTS, np.array([artist]))
-            self._changes.add(self._tables.artists["tiebreak"][[artist]])
-            self.retag(name)
-        return artist
+    def intern(self, names: Sequence[str]) -> np.ndarray:
+        real = [name for name in dict.fromkeys(names) if name not in NO_ARTIST]
+        artists, places = self.register.intern(keys := stable_hashes(real))
+        if places:
+            new = [real[at] for at in places]
+            self._tables.artist_tagset[artists[places]] = self._tagsets.of("artist", new)
+            self._changes.add(keys[places])
+        ids = dict(zip(real, artists.tolist(), strict=True))
+        return np.array([ids.get(name, NONE) for name in names])
 
     def retag(self, name: str) -> None:
-        self._tables.artist_tagset[self.ids[name]] = self._tagsets.of("artist:" + name)
+        if (artist := self.named(name)) != NONE:
+            self._tables.artist_tagset[artist] = self._tagsets.of("artist", [name]).item()
 
     def tracks_of(self, name: str) -> list[int]:
         """The most widely heard first."""
-        return self._tables.hits[self.ids[name]]["item"].tolist() if name in self.ids else []
+        artist = self.named(name)
+        return [] if artist == NONE else self._tables.hits[artist]["item"].tolist()
 
-    def release(self, artists: Iterable[int]) -> None:
-        """Erase the names of those of these that have no track."""
-        tables = self._tables
-        for artist in set(artists) - {NONE}:
-            if not tables.hits.size(artist):
-                del self.ids[cast(str, self.names[artist])]
-                self.names[artist] = None
-                leave(tables, ARTISTS, np.array([artist]))
-                self._changes.add(tables.artists["tiebreak"][[artist]])
-                tables.artists["tiebreak"][artist], tables.artist_tagset[artist] = 0, NONE
+    def release(self, artists: np.ndarray) -> None:
+        """Erase those of these that have no track."""
+        gone = [it for it in set(artists.tolist()) - {NONE} if not self._tables.hits.size(it)]
+        if gone:
+            self._changes.add(self._tables.artists["tiebreak"][np.array(gone)])
+            self.register.remove(np.array(gone))

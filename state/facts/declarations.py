@@ -1,13 +1,25 @@
 """What `track` and `tags` messages say. One by name also holds for that name's tracks with ids."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, NamedTuple
 
-from state.facts.artists import NO_ARTIST
+import numpy as np
+from msgspec.msgpack import Decoder
+
 from state.facts.batch import mention_of
-from state.facts.names import fold, track_id_of
+from state.facts.descriptions import Descriptions
+from state.facts.entries import Declaration, Entry, declared
+from state.facts.names import fold, stable_hash, track_id_of
+from state.facts.register import Register
 from state.facts.tags import Tagsets
-from state.tables import NONE, Tables
+from state.facts.texts import ITEMS_A_PAGE, values_near
+from state.kernel import Array, Rows
+from state.records import TrackRecord
+from state.tables import NONE, TAGSETS, TRACKS, Tables
 from topics.messages import EVERYWHERE, Tagging, Track
+
+_ENTRIES, _TAGGINGS = Decoder(list[Entry]), Decoder(list[tuple[int, Tagging]])
 
 
 class Terms(NamedTuple):
@@ -16,11 +28,9 @@ class Terms(NamedTuple):
     declared: bool = False
     available: bool = True
     regions: int = 0  # its place in `region_sets`
-    tagset: int = NONE
-    location: str | None = None
 
 
-UNDECLARED = Terms()
+UNDECLARED, UNLIMITED = Terms(), Terms(declared=True)
 
 
 def id_of(message: Track | Tagging) -> str:
@@ -33,53 +43,99 @@ def tagging_key(message: Tagging) -> str:
     return "track:" + id_of(message)
 
 
-def _rights_of(*declarations: Track | None) -> tuple[bool, tuple[str, ...]]:
+def _rights_of(*declarations: Declaration | None) -> tuple[bool, tuple[str, ...]]:
     """Whether a track is offered, and its regions if it has a limit: each as first stated."""
-    given = [it for it in declarations if it]
-    available = next((it.available for it in given if it.available is not None), True)
-    regions = next((it.regions for it in given if it.regions is not None), [EVERYWHERE])
+    available: Any = True
+    regions: Any = [EVERYWHERE]
+    for it in filter(None, reversed(declarations)):
+        available = it.is_available if it.available else available
+        regions = it.common_regions if it.regions else regions
     places = () if EVERYWHERE in regions else tuple(sorted(set(map(fold, regions))))
     return available and bool(regions), places
 
 
+def restricts(entry: Entry) -> bool:
+    return _rights_of(entry.declaration) != (True, ())
+
+
+def declared_entries(pages: Rows, tracks: Array[TrackRecord]) -> Iterator[Entry]:
+    entries = values_near(pages, TRACKS, np.flatnonzero(tracks["declared"]), _ENTRIES)
+    return (it for it in entries if it.declaration)
+
+
+def stamped_taggings(pages: Rows, tagsets: int) -> Iterator[tuple[int, Tagging]]:
+    return values_near(pages, TAGSETS, np.arange(0, tagsets, ITEMS_A_PAGE), _TAGGINGS)
+
+
+def messages_in(pages: Rows, tracks: Array[TrackRecord], tagsets: int) -> Iterator[Any]:
+    """Each `track` message that holds, and then each `tags` message, read a page at a time."""
+    taggings = (message for _, message in stamped_taggings(pages, tagsets))
+    return chain(map(Entry.message, declared_entries(pages, tracks)), taggings)
+
+
 class Declarations:
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: Tables, tracks: Register) -> None:
+        self._tables, self._tracks = tables, tracks
         self.tagsets = Tagsets(tables)
-        self.tracks: dict[str, Track] = {}
-        self.taggings: dict[str, Tagging] = {}
         self.region_sets: dict[tuple[str, ...], int] = {(): 0}
+        # By tiebreak: what this batch has declared, until it is stored with its track's details.
+        self.unsaved: dict[int, Entry] = {}
 
-    def put_track(self, track_id: str, message: Track) -> None:
-        self.tracks[track_id] = message
-        self._retag(track_id)
+    def messages(self) -> Iterator[Any]:
+        tables = self._tables
+        return messages_in(tables.pages, tables.tracks, tables.length("tagsets"))
 
-    def put_tagging(self, key: str, message: Tagging) -> None:
-        self.taggings[key] = message
-        if key.startswith("track:"):
-            self._retag(key.removeprefix("track:"))
-        else:
-            self.tagsets.put(key, message.tags)
+    def entry_of(self, key: int) -> Entry | None:
+        """With the newest declaration of the track that has this tiebreak, if there is one."""
+        if key in self.unsaved or (track := self._tracks.find(key)) == NONE:
+            return self.unsaved.get(key)
+        return self._tracks.read([track])[0]
 
-    def terms_of(self, track_id: str, name: str | None, artist: str) -> Terms:
-        """`name` is the track's `named_id`, and `artist` is folded."""
-        if not self.tracks and not self.tagsets.ids:
-            return UNDECLARED
-        own, by_name = self.tracks.get(track_id), self.tracks.get(name or track_id)
-        declaration, (available, places) = own or by_name, _rights_of(own, by_name)
-        keys = ["track:" + track_id, "track:" + (name or track_id)]
-        if artist not in NO_ARTIST:
-            keys.append("artist:" + artist)
-        return Terms(
-            declaration is not None,
-            available,
-            self.region_sets.setdefault(places, len(self.region_sets)),
-            next((it for it in map(self.tagsets.of, keys) if it != NONE), NONE),
-            declaration.location if declaration else None,
-        )
+    def track(self, track_id: str) -> Track | None:
+        entry = self.entry_of(stable_hash(track_id))
+        return entry.message() if entry else None
 
-    def restricts(self, track_id: str) -> bool:
-        return _rights_of(self.tracks.get(track_id)) != (True, ())
+    def tagging(self, key: str) -> Tagging | None:
+        return self.tagsets.tagging(key)[1]
 
-    def _retag(self, track_id: str) -> None:
-        given = (self.tracks.get(track_id), self.taggings.get(key := "track:" + track_id))
-        self.tagsets.put(key, next((it.tags for it in given if it and it.tags), None))
+    def put_track(self, message: Track, stamp: int) -> bool:
+        """Did anything change, but for stamps?"""
+        known = self.entry_of(key := stable_hash(track_id := id_of(message)))
+        self.unsaved[key] = entry = declared(track_id, message, stamp, known)
+        if known and known.message() == entry.message():
+            return False
+        self._retag("track:" + track_id, entry)
+        return True
+
+    def put_tagging(self, key: str, message: Tagging, stamp: int) -> bool:
+        """Did anything change, but for stamps?"""
+        known_stamp, known = self.tagsets.tagging(key)
+        if stamp >= known_stamp:
+            self.tagsets.put_tagging(key, stamp, message)
+        if stamp < known_stamp or message == known:
+            return False
+        kind, _, name = key.partition(":")
+        self._retag(key, self.entry_of(stable_hash(name)) if kind == "track" else None)
+        return True
+
+    def terms_of(self, some: Descriptions, tracks: np.ndarray) -> list[Terms]:
+        """Also sets the locations that are declared by name. `tracks` have those names as ids."""
+        by_name = list(map(self.unsaved.get, some.names.tolist()))
+        if len(places := np.flatnonzero(tracks != NONE)):
+            for at, entry in zip(places.tolist(), self._tracks.read(tracks[places]), strict=True):
+                by_name[at] = by_name[at] or entry
+        return list(map(self._terms, some.entries, by_name))
+
+    def _terms(self, entry: Entry, by_name: Entry | None) -> Terms:
+        own, other = entry.declaration, None
+        if by_name and (other := by_name.declaration) and not own:
+            entry.location = by_name.location
+        if not (other or (own and (own.available or own.regions))):
+            return UNLIMITED if own else UNDECLARED
+        available, places = _rights_of(own, other)
+        return Terms(True, available, self.region_sets.setdefault(places, len(self.region_sets)))
+
+    def _retag(self, key: str, entry: Entry | None) -> None:
+        tags = entry.declaration.tags if entry and entry.declaration else None
+        if tags or len(self.tagsets.register):
+            self.tagsets.put(key, tags or getattr(self.tagging(key), "tags", None))

@@ -37,12 +37,9 @@ def export(state: "State") -> Iterator[Batch]:
 def stamped_facts(state: "State") -> Iterator[tuple[Batch, np.ndarray]]:
     """All but the plays. Playlists have their own stamps, which give their order. Others have 0."""
     catalogue, people = state.catalogue, state.people
-    facts: Batch = [
-        *catalogue.declarations.tracks.values(),
-        *catalogue.declarations.taggings.values(),
-    ]
-    for start in range(0, len(facts), _FACTS_IN_BATCH):
-        yield _unstamped(facts[start : start + _FACTS_IN_BATCH])
+    messages = catalogue.declarations.messages()
+    while facts := list(islice(messages, _FACTS_IN_BATCH)):
+        yield _unstamped(facts)
     for user in list(people.follows):
         friends = sorted(people.follows.get(user, ()))
         yield _unstamped([Follow(user=user, friend=friend) for friend in friends])

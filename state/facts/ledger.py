@@ -14,7 +14,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from state.facts.batch import ABSENT, Batch, Plays, size_of
-from state.facts.names import fold, stable_hash
+from state.facts.names import stable_hash
 from state.facts.stamps import (
     TIME_SHIFT,
     Arrival,
@@ -24,7 +24,7 @@ from state.facts.stamps import (
     ties,
 )
 from topics import limits
-from topics.messages import EVERYWHERE, Forget, PlayingNow, Playlist, Track
+from topics.messages import Forget, PlayingNow, Playlist
 
 Value = TypeVar("Value")
 # The last word of each partition that spoke in the newest millisecond, with its stamp.
@@ -60,7 +60,7 @@ def _covers(tombstones: Any, stamps: Any) -> Any:
     return (stamps < tombstones) | ties(stamps, tombstones)
 
 
-def _with(rivals: Rivals[Value], stamp: int, value: Value) -> Rivals[Value]:
+def with_word(rivals: Rivals[Value], stamp: int, value: Value) -> Rivals[Value]:
     if rivals and stamp >> TIME_SHIFT < rivals[0][0] >> TIME_SHIFT:
         return rivals
     return (*(it for it in rivals if ties(it[0], stamp)), (stamp, value))
@@ -71,24 +71,11 @@ def _inserted(entries: tuple[Any, ...], entry: Any) -> tuple[Any, ...]:
     return (*entries[:place], entry, *entries[place:])
 
 
-def _common_regions(rivals: Rivals[list[str]]) -> list[str]:
-    limited = [regions for _, regions in sorted(rivals) if EVERYWHERE not in regions]
-    if not limited:
-        return max(rivals)[1]
-    others = [set(map(fold, regions)) for regions in limited[1:]]
-    return [region for region in limited[0] if all(fold(region) in it for it in others)]
-
-
 class Ledger:
     def __init__(self) -> None:
         # By partition, the newest stamp.
         self.clocks: dict[int, int] = {}
         self.tombstones: dict[int, Tombstone] = {}
-        # By track id, or by the key of a tagging.
-        self.declared: dict[str, int] = {}
-        self.tagged: dict[str, int] = {}
-        self.available: dict[str, Rivals[bool]] = {}
-        self.regions: dict[str, Rivals[list[str]]] = {}
         self.follows: dict[int, Rivals[bool]] = {}
         # The versions since the content last changed, after the stamp of the one before.
         self.playlists: dict[int, tuple[Version, ...]] = {}
@@ -145,32 +132,9 @@ class Ledger:
     def charge(self, user: str) -> None:
         self.entries[_key("entries", user)] = self.entries_of(user) + 1
 
-    def declaration(self, track_id: str, message: Track, stamp: int, known: Track | None) -> Track:
-        """A track's newest declaration, with the rights that were last stated."""
-        if message.available is not None:
-            rivals = self.available.get(track_id, ())
-            self.available[track_id] = _with(rivals, stamp, message.available)
-        if message.regions is not None:
-            self.regions[track_id] = _with(self.regions.get(track_id, ()), stamp, message.regions)
-        if known is not None and stamp < self.declared[track_id]:
-            message = known
-        else:
-            self.declared[track_id] = stamp
-        if available := self.available.get(track_id):
-            is_available = all(value for _, value in available)
-            if is_available != message.available:
-                message = replace(message, available=is_available)
-        if regions := self.regions.get(track_id):
-            message = replace(message, regions=_common_regions(regions))
-        return message
-
-    def is_newest_tagging(self, key: str, stamp: int) -> bool:
-        self.tagged[key] = max(stamp, self.tagged.get(key, 0))
-        return self.tagged[key] == stamp
-
     def note_follow(self, user: str, friend: str, follows: bool, stamp: int) -> None:
         key = _key(user, friend)
-        self.follows[key] = _with(self.follows.get(key, ()), stamp, follows)
+        self.follows[key] = with_word(self.follows.get(key, ()), stamp, follows)
 
     def is_following(self, user: str, friend: str, in_order: bool) -> bool:
         rivals = self.follows[key := _key(user, friend)]

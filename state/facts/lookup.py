@@ -1,105 +1,42 @@
-"""From names to internal ids, many at a time.
+"""From a 63-bit hash of a name to its internal id.
 
-A dict waits for memory up to seven times a name, and this table once for them all. It holds only
-the names' 64-bit Python hashes, so it is never stored. Among a million names, the odds that any two
-are confused are one in thirty million.
+A table holds only ids, and compares the hashes that their own records have. Among a million names,
+the odds that any two are confused are one in eighteen million.
 """
-
-from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from state.hashing import home_of, slot_of, slots_for
-from state.kernel import (
-    Array,
-    Column,
-    KernelArrays,
-    Record,
-    edit,
-    fit,
-    i8,
-    kernel,
-    prefetch,
-    resize,
-    routine,
-)
-from state.tables import ARTISTS, NONE, TRACKS, Tables
+from state.kernel import Array, edit, fit, kernel, prefetch, resize, routine
+from state.tables import ARTISTS, MENTIONS, NONE, TAGSETS, TRACKS, Tables
 
-_AHEAD = 32
-
-
-class _Slot(Record):
-    key: i8  # no Python hash is -1, so this is never 0 once it is taken
-    id: i8
-
-
-class _Slots(KernelArrays):
-    slots = Column(_Slot, per="slots")
-
-
-@kernel
-def _find(table: _Slots, hashes: Array[int]) -> int:
-    """Replace each hash with its id or NONE, and return how many are NONE."""
-    slots, missing = table.slots, 0
-    for at in range(-min(_AHEAD, len(hashes)), len(hashes)):
-        ahead = min(at + min(_AHEAD, len(hashes)), len(hashes) - 1)
-        prefetch(slots, home_of(slots, hashes[ahead]))
-        if at >= 0:
-            slot = slot_of(slots, hashes[at])
-            hashes[at] = slot.id if slot.key else NONE
-            missing += hashes[at] == NONE
-    return missing
-
-
-@kernel
-def _put(table: _Slots, hashes: Array[int], ids: Array[int]) -> None:
-    for at in range(len(hashes)):
-        slot = slot_of(table.slots, hashes[at])
-        slot.key, slot.id = hashes[at] + 1, ids[at]
-
-
-class Lookup:
-    def __init__(self) -> None:
-        self._used = 0
-        self._table = _Slots()
-        self._table.extend("slots", 8)
-
-    def find(self, names: Sequence[Hashable]) -> tuple[np.ndarray, int]:
-        """Each name's id or NONE, and how many are NONE."""
-        ids: np.ndarray = np.fromiter(map(hash, names), np.int64, len(names))
-        return ids, _find(self._table, ids)
-
-    def put(self, names: Sequence[Hashable], ids: Iterable[int]) -> None:
-        """Give names their ids or, with NONE, take them away."""
-        self._used += len(names)
-        if 2 * self._used > self._table.length("slots"):
-            old = self._table.slots
-            old = old[(old["key"] != 0) & (old["id"] != NONE)]
-            self._used, self._table = len(old) + len(names), _Slots()
-            self._table.extend("slots", 2 << (self._used + self._used // 4).bit_length())
-            _put(self._table, old["key"] - 1, old["id"].copy())
-        _put(self._table, np.fromiter(map(hash, names), np.int64), np.fromiter(ids, np.int64))
+_AHEAD = 16
 
 
 @routine
-def _key_of(tables: Tables, shelf: int, item: int) -> int:
-    return tables.tracks[item].tiebreak if shelf == TRACKS else tables.artists[item].tiebreak
+def _key_of(tables: Tables, register: int, item: int) -> int:
+    if register == TRACKS:
+        return tables.tracks[item].tiebreak
+    if register == ARTISTS:
+        return tables.artists[item].tiebreak
+    if register == MENTIONS:
+        return tables.mentions[item].tiebreak
+    return tables.tagsets[item].tiebreak if register == TAGSETS else tables.track_names[item]
 
 
 @routine
-def _place_of(tables: Tables, shelf: int, key: int) -> int:
+def _place_of(tables: Tables, register: int, key: int) -> int:
     """Of the key's slot, or else of a free one. A slot holds its item plus one."""
-    slots = tables.lookups[shelf]
+    slots = tables.lookups[register]
     place = key & (len(slots) - 1)
-    while slots[place] and _key_of(tables, shelf, slots[place] - 1) != key:
+    while slots[place] and _key_of(tables, register, slots[place] - 1) != key:
         place = (place + 1) & (len(slots) - 1)
     return place
 
 
 @routine
-def item_with(tables: Tables, shelf: int, key: int) -> int:
-    slots = tables.lookups[shelf]
-    return slots[_place_of(tables, shelf, key)] - 1 if len(slots) else NONE
+def item_with(tables: Tables, register: int, key: int) -> int:
+    slots = tables.lookups[register]
+    return slots[_place_of(tables, register, key)] - 1 if len(slots) else NONE
 
 
 @routine
@@ -121,46 +58,70 @@ def prefetch_track(tables: Tables, tiebreak: int) -> None:
 
 
 @kernel
-def enter(tables: Tables, shelf: int, items: np.ndarray) -> None:
-    """Let these be found by their keys, which no others have."""
-    tables.lookup_counts[shelf] += len(items)
-    if 3 * tables.lookup_counts[shelf] > 2 * len(tables.lookups[shelf]):
-        old, size = (
-            tables.lookups[shelf].copy(),
-            slots_for(3 * tables.lookup_counts[shelf] // 4 + 1),
-        )
-        resize(tables.lookups, shelf, 0)
-        fit(tables.lookups, shelf, size)
-        resize(tables.lookups, shelf, size)[:] = 0
-        for slot in old:
-            if slot:
-                _enter(tables, shelf, slot - 1)
-    for item in items:
-        _enter(tables, shelf, item)
+def find(tables: Tables, register: int, key: int) -> int:
+    return item_with(tables, register, key)
+
+
+@kernel
+def find_all(tables: Tables, register: int, keys: np.ndarray, items: np.ndarray) -> int:
+    """Fill `items` with ids or NONE, and return how many are NONE."""
+    slots, missing = tables.lookups[register], 0
+    if not len(slots):
+        items[:] = NONE
+        return len(keys)
+    # Two rounds of loading ahead: a slot, and then the record that it names.
+    for start in range(0, len(keys), _AHEAD):
+        some = range(start, min(start + _AHEAD, len(keys)))
+        for at in some:
+            prefetch(slots, keys[at] & (len(slots) - 1))
+        for at in some:
+            for place in range(keys[at], keys[at] + 2):
+                if register == MENTIONS:
+                    prefetch(tables.mentions, slots[place & (len(slots) - 1)] - 1)
+                elif register == TRACKS:
+                    prefetch(tables.tracks, slots[place & (len(slots) - 1)] - 1)
+        for at in some:
+            items[at] = item_with(tables, register, keys[at])
+            missing += items[at] == NONE
+    return missing
 
 
 @routine
-def _enter(tables: Tables, shelf: int, item: int) -> None:
-    slots = edit(tables.lookups, shelf)
-    place = _key_of(tables, shelf, item) & (len(slots) - 1)
+def _seat(tables: Tables, register: int, item: int) -> None:
+    slots = edit(tables.lookups, register)
+    place = _key_of(tables, register, item) & (len(slots) - 1)
     while slots[place]:
         place = (place + 1) & (len(slots) - 1)
     slots[place] = item + 1
 
 
-@kernel
-def leave(tables: Tables, shelf: int, items: np.ndarray) -> None:
-    """Take these out, before their keys change."""
-    slots = edit(tables.lookups, shelf)
-    tables.lookup_counts[shelf] -= len(items)
-    for item in items:
-        place = _place_of(tables, shelf, _key_of(tables, shelf, item))
-        slots[place] = 0
-        # A search stops at a free slot, so those that follow must find their places again.
-        while slots[(place + 1) & (len(slots) - 1)]:
-            place = (place + 1) & (len(slots) - 1)
-            later, slots[place] = slots[place] - 1, 0
-            _enter(tables, shelf, later)
+@routine
+def enter(tables: Tables, register: int, item: int) -> None:
+    """Let an item be found by its key, which no other has."""
+    tables.lookup_counts[register] += 1
+    if 3 * tables.lookup_counts[register] > 2 * len(tables.lookups[register]):
+        old = tables.lookups[register].copy()
+        size = max(8, 2 * len(old))
+        fit(tables.lookups, register, size - len(old))
+        resize(tables.lookups, register, size)[:] = 0
+        for slot in old:
+            if slot:
+                _seat(tables, register, slot - 1)
+    _seat(tables, register, item)
+
+
+@routine
+def leave(tables: Tables, register: int, item: int) -> None:
+    """Take an item out, before its key changes."""
+    slots = edit(tables.lookups, register)
+    place = _place_of(tables, register, _key_of(tables, register, item))
+    tables.lookup_counts[register] -= 1
+    slots[place] = 0
+    # A search stops at a free slot, so those that follow must find their places again.
+    while slots[(place + 1) & (len(slots) - 1)]:
+        place = (place + 1) & (len(slots) - 1)
+        later, slots[place] = slots[place] - 1, 0
+        _seat(tables, register, later)
 
 
 def items_in(slots: Array[int]) -> np.ndarray:

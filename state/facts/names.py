@@ -5,6 +5,7 @@ import unicodedata
 from hashlib import blake2b
 from zlib import crc32
 
+NAMED_ID = "name:%016x"
 _PUNCTUATION = str.maketrans(
     dict.fromkeys("‘’‚‛′`", "'")
     | dict.fromkeys("“”„‟", '"')
@@ -53,7 +54,7 @@ def stable_hash(text: str) -> int:
 
 def named_id(folded_artist: str, folded_title: str) -> str:
     """The id of a track that is known by its name."""
-    return "name:" + format(stable_hash(f"{folded_artist}\n{folded_title}"), "016x")
+    return NAMED_ID % stable_hash(f"{folded_artist}\n{folded_title}")
 
 
 def track_id_of(track_id: str | None, artist: str | None, title: str | None) -> str:

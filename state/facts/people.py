@@ -40,8 +40,9 @@ class People:
         self.source_ids: dict[str, int] = {}
         self.followers: dict[str, set[str]] = {}
         self._owned: dict[int, dict[str, int]] = {}  # the stamps of each listener's playlists
-        self._settled_sources = 0
         self._rows = Pool(tables, "users")
+        self._free_sources: list[int] = []
+        self.new_sources: list[int] = []  # in this batch
 
     def reindex(self) -> None:
         self.ids = {name: user for user, name in enumerate(self.names) if name is not None}
@@ -51,8 +52,8 @@ class People:
                 self.followers.setdefault(friend, set()).add(user)
         for playlist_id, (owner, stamp) in self.playlists.items():
             self._own(playlist_id, owner, stamp)
-        self._settled_sources = len(self.sources)
         self._rows.keep_only(np.flatnonzero(self._tables.users["tiebreak"]))
+        self._free_sources = [at for at, name in enumerate(self.sources) if name is None]
 
     def intern(self, names: list[str]) -> list[int]:
         ids: list[Any] = list(map(self.ids.get, names))
@@ -65,21 +66,21 @@ class People:
         return [self.ids[name] for name in names]
 
     def intern_source(self, name: str) -> int:
-        source = self.source_ids.setdefault(name, len(self.sources))
-        if source == len(self.sources):
-            self.sources.append(name)
+        if name not in self.source_ids:
+            source = self._free_sources.pop() if self._free_sources else len(self.sources)
+            self.sources[source : source + 1], self.source_ids[name] = [name], source
             self._tables.extend("sources", len(self.sources))
-        return source
+            self.new_sources.append(source)
+        return self.source_ids[name]
 
     def release_sources(self, sources: Array[int]) -> None:
         """Erase these, and new ones, if no report has them: a device may name its owner."""
-        if not len(sources) and self._settled_sources == len(self.sources):
-            return
-        for source in {*sources.tolist(), *range(self._settled_sources, len(self.sources))}:
+        for source in {*sources.tolist(), *self.new_sources}:
             if not self._tables.source_uses[source]:
                 del self.source_ids[str(self.sources[source])]
                 self.sources[source] = None
-        self._settled_sources = len(self.sources)
+                self._free_sources.append(source)
+        self.new_sources.clear()
 
     def playlists_of(self, owner: int) -> list[str]:
         """A listener's, in the order of their timeline."""

@@ -1,9 +1,9 @@
 """Which reports use each spelling of a track and each source, so that no deletion has to search."""
 
 from state.facts.batch import ABSENT
-from state.kernel import Array, empty, i8, kernel, push, resize, routine, splice
+from state.kernel import Array, kernel, push, resize, routine, splice
 from state.records import ArrivedPlay
-from state.tables import FROM_LISTENER, NONE, Tables
+from state.tables import FROM_LISTENER, Tables
 
 
 @routine
@@ -48,9 +48,8 @@ def take_changes(tables: Tables) -> tuple[Array[int], Array[int]]:
 
 
 @kernel
-def first_sightings(tables: Tables, mentions: Array[int]) -> Array[int]:
-    """NONE for a mention that no report has."""
-    firsts = empty(len(mentions), i8)
-    for at, mention in enumerate(mentions):
-        firsts[at] = tables.sightings[mention][0] if len(tables.sightings[mention]) else NONE
-    return firsts
+def take_outdated(tables: Tables) -> Array[int]:
+    """The tracks that kernels have found to need describing anew."""
+    tracks = tables.outdated_tracks[0].copy()
+    resize(tables.outdated_tracks, 0, 0)
+    return tracks

@@ -1,119 +1,170 @@
-"""The ways in which reports spell each track, and which of them came first."""
+"""The ways in which reports spell each track, and which of them came first.
 
-from bisect import bisect_left, insort
-from typing import Any, cast
+A track's text lists its mentions by shape, then by first sighting, and then by their `repr`. A
+shape is whether only listeners sent the mention, and which fields it has.
+"""
 
+from bisect import bisect
+from itertools import islice
+from typing import Any
+
+import msgspec
 import numpy as np
 
 from state.facts.batch import Mention
-from state.facts.lookup import Lookup
-from state.facts.sightings import first_sightings
-from state.tables import FROM_LISTENER, NONE, Tables
+from state.facts.blake import hash_texts
+from state.facts.descriptions import Sightings
+from state.facts.packing import fields_given, measure_mentions, spell_out
+from state.facts.register import Register
+from state.facts.texts import ids_of, put_text, with_id, without_id
+from state.kernel import Array, int64, kernel, push, routine
+from state.tables import FROM_LISTENER, MENTIONS, NONE, SPELLINGS, Tables
 
-# Whether only listeners sent it and which fields it has; its first sighting; a tiebreak; its id.
-_Entry = tuple[tuple[bool, ...], int, str, int]
-_AFTER_ALL = 1 << 63
+_SHAPE_SHIFT = 55
+_SHAPES = 64
+_NAME_BITS = 0b01111
+_TIED, _GONE = 1, 2
+_encode_into = msgspec.msgpack.Encoder().encode_into
+
+
+@routine
+def _rank(tables: Tables, mention: int) -> int:
+    sighting = tables.mentions[mention].earliest
+    shape = (sighting >= FROM_LISTENER) * _SHAPES // 2 + fields_given(tables, mention)
+    return shape << _SHAPE_SHIFT | sighting
+
+
+@routine
+def _first_from(tables: Tables, mentions: Any, rank: int) -> int:
+    low, high = 0, len(mentions)
+    while low < high:
+        middle = (low + high) // 2
+        if _rank(tables, mentions[middle]) < rank:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@routine
+def _put_mentions(tables: Tables, track: int, mentions: Any) -> None:
+    spell_out(tables, track)
+    put_text(tables, SPELLINGS, track, mentions.view(np.uint8))
+
+
+@kernel
+def _place(tables: Tables, mention: int, among_ties: int) -> Any:
+    """List a mention with its track. If others tie and its place is NONE, return those instead."""
+    track, rank = tables.mentions[mention].track, _rank(tables, mention)
+    mentions = ids_of(tables, SPELLINGS, track)
+    first, stop = _first_from(tables, mentions, rank), _first_from(tables, mentions, rank + 1)
+    if among_ties == NONE and first < stop:
+        return mentions[first:stop].copy()
+    _put_mentions(tables, track, with_id(mentions, first + max(0, among_ties), mention))
+    return np.empty(0, np.int32)
+
+
+@kernel
+def _attach(tables: Tables, mentions: np.ndarray, tracks: np.ndarray, sighting: int) -> None:
+    for at, mention in enumerate(mentions):
+        about, others = tables.mentions[mention], ids_of(tables, SPELLINGS, tracks[at])
+        about.track, about.earliest = tracks[at], NONE if len(others) else sighting
+        if not len(others):
+            put_text(tables, SPELLINGS, tracks[at], with_id(others, 0, mention).view(np.uint8))
+            if tables.track_versions[tracks[at]]:
+                push(tables.outdated_tracks, tracks[at])
+
+
+@kernel
+def _review(tables: Tables, mentions: np.ndarray, outcomes: np.ndarray) -> None:
+    for at, mention in enumerate(mentions):
+        about, sightings = tables.mentions[mention], tables.sightings[mention]
+        track, old, new = about.track, about.earliest, sightings[0] if len(sightings) else NONE
+        trusted = 0 <= old < FROM_LISTENER and 0 <= new < FROM_LISTENER
+        about.earliest = new
+        if new == NONE and not about.resends:
+            outcomes[at] = _GONE
+        if new == old or (trusted and len(ids_of(tables, SPELLINGS, track)) == 1):
+            continue
+        others = without_id(ids_of(tables, SPELLINGS, track), mention)
+        _put_mentions(tables, track, others)
+        # A bare id, as in most playlists, adds nothing to what a trusted report says.
+        is_known = len(others) > 0 and tables.mentions[others[0]].earliest < FROM_LISTENER
+        if not is_known or fields_given(tables, mention) & _NAME_BITS:
+            push(tables.outdated_tracks, track)
+        if new != NONE and len(_place(tables, mention, int64(NONE))):
+            outcomes[at] = _TIED
+
+
+@kernel
+def _leaders(tables: Tables, tracks: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each track's first mention of each shape, end to end."""
+    leaders, size = np.empty(_SHAPES * len(tracks), np.int64), 0
+    for at, track in enumerate(tracks):
+        mentions, counts[at] = ids_of(tables, SPELLINGS, track), 0
+        while len(mentions):
+            leaders[size] = mentions[0]
+            size, counts[at] = size + 1, counts[at] + 1
+            if len(mentions) == 1:
+                break
+            next_shape = (_rank(tables, mentions[0]) >> _SHAPE_SHIFT) + 1 << _SHAPE_SHIFT
+            mentions = mentions[_first_from(tables, mentions, next_shape) :]
+    return leaders[:size]
+
+
+def _keys_of(mentions: list[Mention]) -> np.ndarray:
+    packed, keys = bytearray(), np.empty(len(mentions), np.int64)
+    _encode_into(mentions, packed)
+    data = np.frombuffer(packed, np.uint8)
+    hash_texts(data[measure_mentions(data, keys) :], keys)
+    return keys
 
 
 class Spellings:
-    """A mention lasts while a report or a resend has it, and counts only for its reports."""
+    """A mention lasts while a report or a resend has it, and counts only for its reports.
+
+    Tracks that may need describing anew go to `Tables.outdated_tracks`.
+    """
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        # What is stored. A place is an internal id; None is one that is no longer used.
-        self.mentions: list[Mention | None] = []
-        # What `reindex` derives. A track has one mention, or several in order, or none.
-        self.lookup = Lookup()
-        self._only: dict[int, int] = {}
-        self._several: dict[int, list[_Entry]] = {}
+        self.register = Register(tables, MENTIONS, Mention)
+        self.unreviewed: list[int] = []  # new in this batch
 
-    def reindex(self) -> None:
-        used = [mention for mention, it in enumerate(self.mentions) if it is not None]
-        self.lookup.put(list(filter(None, self.mentions)), used)
-        about = self._tables.mentions
-        counted = np.flatnonzero(about["earliest"] != NONE)
-        for mention, track in zip(counted.tolist(), about["track"][counted].tolist(), strict=True):
-            self._place(track, mention)
+    def find(self, mentions: list[Mention]) -> tuple[np.ndarray, int]:
+        """Each one's id or NONE, and how many are NONE."""
+        return self.register.find_all(_keys_of(mentions))
 
-    def add(self, mentions: list[Mention], tracks: list[int], sighting: int) -> None:
+    def spelled(self, ids: Array[int] | np.ndarray) -> list[Mention]:
+        return self.register.read(ids)
+
+    def add(self, mentions: list[Mention], tracks: np.ndarray, sighting: int) -> np.ndarray:
         """New mentions. Until `review`, a track's first one is taken to have this sighting."""
-        first = len(self.mentions)
-        self.mentions += mentions
-        self.lookup.put(mentions, ids := range(first, len(self.mentions)))
-        self._tables.extend("mentions", len(self.mentions))
-        about = self._tables.mentions[first:]
-        about["track"] = tracks
-        about["earliest"] = [
-            sighting
-            if track not in self._several and self._only.setdefault(track, mention) == mention
-            else NONE
-            for mention, track in zip(ids, tracks, strict=True)
-        ]
+        ids = self.register.add(_keys_of(mentions))
+        self.register.write(ids, mentions)
+        _attach(self._tables, ids, tracks, sighting)
+        self.unreviewed += ids.tolist()
+        return ids
 
-    def spelled(self, ids: np.ndarray) -> list[Mention]:
-        return cast(list[Mention], list(map(self.mentions.__getitem__, ids.tolist())))
+    def leading(self, tracks: np.ndarray) -> list[Sightings]:
+        ids = _leaders(self._tables, tracks, counts := np.empty_like(tracks))
+        firsts = self._tables.mentions["earliest"][ids].tolist()
+        pairs = zip(firsts, self.spelled(ids), strict=True)
+        leading = [list(islice(pairs, count)) for count in counts.tolist()]
+        for sightings in leading:
+            if len(sightings) > 1:
+                sightings.sort(key=lambda it: (it[0], repr(it[1])))
+        return leading
 
-    def has_any(self, track: int) -> bool:
-        return track in self._only or track in self._several
+    def review(self, mentions: np.ndarray) -> None:
+        """Take note of these mentions' reports."""
+        _review(self._tables, mentions, outcomes := np.zeros_like(mentions))
+        if not outcomes.any():
+            return
+        for mention in mentions[outcomes == _TIED].tolist():
+            if len(ties := _place(self._tables, mention, NONE)):
+                _place(self._tables, mention, bisect(ties, self._repr(mention), key=self._repr))
+        self.register.remove(mentions[outcomes == _GONE])
 
-    def leading(self, track: int) -> list[tuple[int, Any]]:
-        """The first sighting and mention of each shape that the track has, oldest first."""
-        if (only := self._only.get(track)) is not None:
-            return [(self._first_sighting(only), self.mentions[only])]
-        entries, leaders, place = self._several.get(track, ()), [], 0
-        while place < len(entries):
-            leaders.append(entries[place][1:])
-            place = bisect_left(entries, (entries[place][0], _AFTER_ALL), place)
-        return [(sighting, self.mentions[mention]) for sighting, _, mention in sorted(leaders)]
-
-    def review(self, mentions: np.ndarray) -> list[int]:
-        """Take note of these mentions' reports. Returns the tracks that may be described anew."""
-        about, changed = self._tables.mentions, []
-        firsts, earliest = first_sightings(self._tables, mentions).tolist(), about["earliest"]
-        for mention, new, (old, track, resends) in zip(
-            mentions.tolist(), firsts, about[mentions].tolist(), strict=True
-        ):
-            trusted = 0 <= old < FROM_LISTENER and 0 <= new < FROM_LISTENER
-            if trusted and track in self._only:
-                earliest[mention] = new
-            elif new != old:
-                if old != NONE:
-                    self._remove(track, mention)
-                # A bare id, as in most playlists, adds nothing to what a trusted report says.
-                if any(cast(Mention, self.mentions[mention])[1:]) or not self._is_trusted(track):
-                    changed.append(track)
-                earliest[mention] = new
-                if new != NONE:
-                    self._place(track, mention)
-            if new == NONE and not resends:
-                self.lookup.put([self.mentions[mention]], [NONE])
-                self.mentions[mention] = None
-        return changed
-
-    def _is_trusted(self, track: int) -> bool:
-        if track in self._several:
-            return self._several[track][0][1] < FROM_LISTENER
-        return track in self._only and self._first_sighting(self._only[track]) < FROM_LISTENER
-
-    def _first_sighting(self, mention: int) -> int:
-        return self._tables.mentions.item(mention)[0]
-
-    def _entry(self, mention: int) -> _Entry:
-        spelled: Any = self.mentions[mention]
-        sighting = self._first_sighting(mention)
-        return (sighting >= FROM_LISTENER, *map(bool, spelled)), sighting, repr(spelled), mention
-
-    def _place(self, track: int, mention: int) -> None:
-        if track in self._only:
-            self._several[track] = [self._entry(self._only.pop(track))]
-        if track in self._several:
-            insort(self._several[track], self._entry(mention))
-        else:
-            self._only[track] = mention
-
-    def _remove(self, track: int, mention: int) -> None:
-        if self._only.pop(track, None) is None:
-            entries = self._several[track]
-            del entries[bisect_left(entries, self._entry(mention))]
-            if len(entries) == 1:
-                self._only[track] = self._several.pop(track)[0][-1]
+    def _repr(self, mention: int) -> str:
+        return repr(self.register.read([mention])[0])

@@ -1,15 +1,18 @@
 """The tags of tracks and artists."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from state.derived.ordered import enlist
+from state.facts.blake import stable_hashes
 from state.facts.names import fold, stable_hash
+from state.facts.register import Register
 from state.kernel import Array, kernel, resize
 from state.records import Tagged
-from state.tables import NONE, Tables
-from topics.messages import Tags
+from state.tables import NONE, TAGSETS, Tables
+from topics.messages import Tagging, Tags
 
 _RANKS = 1 << 20
 
@@ -39,23 +42,37 @@ def assign_tagsets(tables: Tables, tracks: Array[int], tagsets: Array[int]) -> N
 
 
 class Tagsets:
-    """Interns tags, and the tagsets of the things that have them."""
+    """Interns tags, and the tagsets of the things that have them.
+
+    A thing's key is "track:" and its id, or "artist:" and its folded name.
+    """
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         self.tag_ids: dict[str, int] = {}
-        # Keyed by "track:" and an id, or by "artist:" and a folded name.
-        self.ids: dict[str, int] = {}
+        # With a tagset is stored the newest `tags` message of its key, after its stamp.
+        self.register = Register(tables, TAGSETS, tuple[int, Tagging])
 
-    def of(self, key: str) -> int:
-        """The thing's tagset, or NONE if it has no tags."""
-        tagset = self.ids.get(key)
-        return tagset if tagset is not None and self._tables.tagset_tags.size(tagset) else NONE
+    def of(self, kind: str, names: Sequence[str]) -> np.ndarray:
+        """Each thing's tagset, or NONE if it has no tags."""
+        if not len(self.register):
+            return np.full(len(names), NONE)
+        tagsets, _ = self.register.find_all(stable_hashes([f"{kind}:{it}" for it in names]))
+        return np.where(self._tables.tagset_tags.sizes[tagsets] > 0, tagsets, NONE)
+
+    def tagging(self, key: str) -> tuple[int, Tagging | None]:
+        tagset = self._find(key)
+        return (tagset != NONE and self.register.read([tagset])[0]) or (0, None)
+
+    def put_tagging(self, key: str, stamp: int, message: Tagging) -> None:
+        tagsets, _ = self.register.intern(np.array([stable_hash(key)]))
+        self.register.write(tagsets, [(stamp, message)])
 
     def put(self, key: str, tags: Tags | None) -> None:
-        if not tags and key not in self.ids:
-            return
-        tables, tagset = self._tables, self.ids.setdefault(key, len(self.ids))
+        if (tagset := self._find(key)) == NONE:
+            if not tags:
+                return
+            tagset = self.register.add(np.array([stable_hash(key)])).item()
         weights: dict[str, float] = {}
         for tag, weight in (
             tags if isinstance(tags, dict) else dict.fromkeys(tags or (), 1)
@@ -67,7 +84,8 @@ class Tagsets:
             (self.tag_ids.setdefault(name, len(self.tag_ids)), weights[name] / length)
             for name in sorted(weights, key=lambda name: (-weights[name], name))
         ]
-        tables.extend("tags", len(self.tag_ids))
-        tables.extend("tagsets", len(self.ids))
-        tables.tagsets["tiebreak"][tagset] = stable_hash(key)
-        _fill_tagset(tables, tagset, np.array(row, Tagged))
+        self._tables.extend("tags", len(self.tag_ids))
+        _fill_tagset(self._tables, tagset, np.array(row, Tagged))
+
+    def _find(self, key: str) -> int:
+        return self.register.find(stable_hash(key)) if len(self.register) else NONE

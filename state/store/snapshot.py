@@ -10,8 +10,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from state.errors import DamagedSnapshot
-from state.facts.batch import Mention
-from state.facts.catalogue import Details
 from state.facts.ledger import Rivals, Tombstone, Version
 from state.kernel import Frozen, frozen_bytes, thaw
 from state.past.shelf import TO_PURGE, Entry
@@ -21,7 +19,7 @@ from state.steps import in_groups
 from state.store import format_1
 from state.store.folder import FORMAT
 from state.store.manifest import PAST, without_past
-from topics.messages import PlayingNow, Playlist, Tagging, Track
+from topics.messages import PlayingNow, Playlist
 
 Block = tuple[str, bytes]
 
@@ -29,14 +27,7 @@ BLOCK_BYTES = 256 * 1024
 _NAMES_IN_BLOCK = 2000
 # The Python part of the state: where each list or dict is, and the type of its items.
 _NAMES: dict[str, Any] = {
-    "catalogue.spellings.mentions": Mention | None,
-    "catalogue.details": Details | None,
-    "catalogue.artists.names": str | None,
     "catalogue.declarations.region_sets": tuple[tuple[str, ...], int],
-    "catalogue.declarations.tracks": tuple[str, Track],
-    "catalogue.declarations.taggings": tuple[str, Tagging],
-    "catalogue.named.from_listeners": tuple[int, int],
-    "catalogue.declarations.tagsets.ids": tuple[str, int],
     "catalogue.declarations.tagsets.tag_ids": tuple[str, int],
     "people.names": str | None,
     "people.playlists": tuple[str, tuple[int, int]],
@@ -45,10 +36,6 @@ _NAMES: dict[str, Any] = {
     "people.sources": str | None,
     "ledger.clocks": tuple[int, int],
     "ledger.tombstones": tuple[int, Tombstone],
-    "ledger.declared": tuple[str, int],
-    "ledger.tagged": tuple[str, int],
-    "ledger.available": tuple[str, Rivals[bool]],
-    "ledger.regions": tuple[str, Rivals[list[str]]],
     "ledger.follows": tuple[int, Rivals[bool]],
     "ledger.playlists": tuple[int, tuple[Version, ...]],
     "ledger.parts": tuple[tuple[str, int], tuple[int, Playlist]],

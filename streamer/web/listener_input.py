@@ -74,7 +74,7 @@ def check_room(state: State, quota: Quota, user: str, messages: list[Message], p
     if notes > quota.plays and any(type(it) in (Playlist, Unfollow) for it in messages):
         raise OverQuota(quota.plays, "plays")
     if names + 2 * len(named) > quota.new_tracks:
-        _, new = state.catalogue.spellings.lookup.find(list(set(map(mention_of, named))))
+        _, new = state.catalogue.spellings.find(list(set(map(mention_of, named))))
         new += len(
             {getattr(it, "source", None) for it in named} - {None} - people.source_ids.keys()
         )

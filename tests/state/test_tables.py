@@ -7,7 +7,7 @@ import pytest
 
 from scoring.engine import Engine
 from state.tables import AUTOPLAYED, CHOSEN, DAY, NONE
-from tests.support.engines import feed, settings_of
+from tests.support.engines import feed, ids_of_artists, ids_of_tracks, settings_of
 from tests.support.plain import Plain, is_skip, pairs_within
 from tests.support.random_logs import cut, messy_log
 
@@ -16,9 +16,9 @@ class Stored:
     """An engine's tables, by external names."""
 
     def __init__(self, engine):
-        self.tables, catalogue = engine.state.tables, engine.state.catalogue
+        self.tables = engine.state.tables
         self.users, self.user_ids = engine.state.people.names, engine.state.people.ids
-        self.track_ids, self.artist_ids = catalogue.track_ids, catalogue.artists.ids
+        self.track_ids, self.artist_ids = ids_of_tracks(engine), ids_of_artists(engine)
         self.tracks = {number: name for name, number in self.track_ids.items()}
         self.artists = {number: name for name, number in self.artist_ids.items()} | {NONE: None}
         # What the tables count: sessions, and the parts of those that are over the longest.

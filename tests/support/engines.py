@@ -5,7 +5,10 @@ import msgspec
 from scoring.engine import Engine
 from scoring.models import MODELS
 from scoring.settings import EngineSettings
+from state.facts.artists import NO_ARTIST
 from state.facts.batch import batch_of
+from state.facts.names import fold
+from state.tables import NONE
 from topics.requests import to_json
 from topics.validation import check_message, check_request
 
@@ -61,3 +64,17 @@ def answers(engine):
         for model in MODELS
         for number, request in enumerate(requests)
     }
+
+
+def ids_of_tracks(engine):
+    details = engine.state.catalogue.details_of(range(engine.state.tables.length("tracks")))
+    return {it[0]: track for track, it in enumerate(details) if it}
+
+
+def ids_of_artists(engine):
+    catalogue = engine.state.catalogue
+    details = catalogue.details_of([*ids_of_tracks(engine).values()])
+    names = {fold(it[1] or "") for it in details} - NO_ARTIST
+    ids = {name: catalogue.artists.named(name) for name in names}
+    assert len(set(ids.values()) - {NONE}) == len(names) == engine.stats().artists
+    return ids

@@ -1,6 +1,7 @@
 """What the engine found for its last request, by external names. No oracle imports this."""
 
 from scoring.hybrid.layout import CONTEXT, FEATURES
+from tests.support.engines import ids_of_artists, ids_of_tracks
 from tests.support.sources.choosing import Ties
 
 
@@ -13,7 +14,7 @@ def _columns(records, names):
 
 def session_hashes(engine, plain):
     """Sessions that agree in owner, start and tracks are interchangeable."""
-    tables, ids = engine.state.tables, engine.state.catalogue.track_ids
+    tables, ids = engine.state.tables, ids_of_tracks(engine)
     hashes = {}
     for number in tables.listens.sizes.nonzero()[0].tolist():
         owner, start, tiebreak = tables.sessions[number][["owner", "start", "tiebreak"]].item()
@@ -26,10 +27,10 @@ class Found:
     """Amounts of 0 are left out."""
 
     def __init__(self, engine, session_hashes):
-        hybrid, catalogue = engine.hybrid, engine.state.catalogue
+        hybrid = engine.hybrid
         evidence, progress = hybrid.evidence, hybrid.evidence.progress
-        track_names = {number: name for name, number in catalogue.track_ids.items()}
-        artist_names = {number: name for name, number in catalogue.artists.ids.items()}
+        track_names = {number: name for name, number in ids_of_tracks(engine).items()}
+        artist_names = {number: name for name, number in ids_of_artists(engine).items()}
         slots, artist_slots = slice(1, progress["candidates"]), slice(1, progress["artists"])
         tracks = [track_names[it] for it in evidence.candidates["track"][slots].tolist()]
         artists = [artist_names[it] for it in evidence.artists[artist_slots].tolist()]
