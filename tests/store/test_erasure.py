@@ -12,6 +12,7 @@ from streamer import Recommender
 from streamer.durable import DurableEngine
 from tests.support.broker import wait_until
 from tests.support.logs import START, checked, random_messages
+from tests.support.windows import windowed
 
 NAME = "Zebulon-Quixote-Ferncastle"
 FORGET = {"type": "forget", "user": NAME}
@@ -83,3 +84,25 @@ def test_a_crash_does_not_cancel_an_erasure(tmp_path):
         finish(durable.checkpoint())
         assert_erased(tmp_path / "crashed")
         assert not durable.erasure_pending
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+def test_forget_erases_a_past_from_the_files(tmp_path, crashes):
+    days = [
+        [{"user": user, "played_at": START + 1000 * day, "track_id": f"{user}'s {day}"}]
+        for day in range(30)
+        for user in ([NAME, "ana"] if day < 12 else ["ana"])
+    ]
+    with closing(DurableEngine(folder := tmp_path / "live", windowed(8))) as durable:
+        for number, plays in enumerate(days):
+            durable.apply(checked(plays))
+            if number % 10 == 0:
+                finish(durable.checkpoint())
+        finish(durable.checkpoint())
+        assert NAME not in durable.engine.state.people.ids and files_with_name(folder)
+        assert durable.store(checked([FORGET])).forgotten == 1
+        if crashes:
+            folder = shutil.copytree(folder, tmp_path / "crashed")
+    with Recommender(folder) as recommender:
+        assert (recommender.listeners(), recommender.stats().plays) == (["ana"], 30)
+    assert_erased(folder)

@@ -18,6 +18,7 @@ from state.store.store import Store
 from streamer import Recommender
 from tests.support.engines import answers
 from tests.support.http import call
+from tests.support.windows import facts_of, windowed
 
 
 @pytest.fixture
@@ -56,7 +57,8 @@ def test_a_folder_is_migrated_by_its_first_writer(old):
     assert format_of(old / "plain") == "3"
 
 
-def test_a_crash_at_any_step_of_the_migration_loses_nothing(old, monkeypatch):
+@pytest.mark.parametrize("settings", [None, windowed(30)])
+def test_a_crash_at_any_step_of_the_migration_loses_nothing(old, monkeypatch, settings):
     checkpoint, copies = Store.checkpoint, []
 
     def copying(store, *arguments):
@@ -67,10 +69,16 @@ def test_a_crash_at_any_step_of_the_migration_loses_nothing(old, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(Store, "checkpoint", copying)
-        Recommender(old / "plain").close()
+        Recommender(old / "plain", settings).close()
     assert len(copies) > 4
-    for copy in copies[:7]:
-        assert_whole(copy, old)
+    for copy in [*copies[:6], copies[-1], old / "plain"]:
+        if settings is None:
+            assert_whole(copy, old)
+            continue
+        with Recommender(copy, settings) as recommender:
+            engine = recommender._durable.engine
+            assert engine.state.past.totals.plays > 30
+            assert facts_of(engine) == sorted((old / "plain.jsonl").read_bytes().splitlines())
 
 
 def test_a_backup_restores(old):
