@@ -111,6 +111,7 @@ class State:
             floor = min(floor, int(counts.totals["horizon"]))
         state = State(settings, self.past.shelf)
         state.past.shards, state.past.held = self.past.shards, self.past.held
+        state.past.filling, state.past.outbox = self.past.filling, self.past.outbox
         horizon.advance(state.tables, floor)
         for batch, stamps in export.stamped_facts(self):
             state.restore(batch, stamps)
@@ -147,6 +148,7 @@ class State:
             sessions=int(totals["sessions"]),
             playlists=len(self.people.playlists),
             held_users=held,
+            held_shards=None if past.held is None else sorted(past.held),
         )
 
     def newest_time(self) -> int:

@@ -15,6 +15,8 @@ from state.errors import DamagedSnapshot, SettingsChanged
 from state.facts.batch import Batch
 from state.facts.stamps import Arrival
 from state.past.cache import DEFAULT_MB
+from state.past.marks import Mark
+from state.past.shards import Shards, sharding_of
 from state.past.shelf import Change
 from state.state import AT_ONCE, LONG_SLICE, SHORT_STEP, State
 from state.steps import Job, Result, Steps, finish, paced
@@ -35,7 +37,7 @@ class DurableEngine:
 
     With `fed_by` None, any store opens, and direct writes to one that Kafka feeds are refused when
     they are made. With `settings` None, the tables keep the store's settings. `read_only` and
-    `rebuild` need a store that exists.
+    `rebuild` need a store that exists. A sharded worker gives its number of `shards`.
     """
 
     def __init__(
@@ -47,7 +49,10 @@ class DurableEngine:
         read_only: bool = False,
         rebuild: bool = False,
         cache_mb: int = DEFAULT_MB,
+        shards: int | None = None,
     ) -> None:
+        self._shard_count = shards
+        self.shards: Shards | None = None
         self._fed_by: Feed = fed_by or "direct"
         self._read_only = read_only
         self._queue: list[bytes] = []
@@ -71,8 +76,15 @@ class DurableEngine:
         new_tables = None if read_only or rebuild else (settings or EngineSettings()).tables
         self._store = store = Store(folder, new_tables, read_only)
         try:
+            sharding = sharding_of(store.past)
             if checks_feed:
                 self._check_feed()
+                if sharding and not self._shard_count:
+                    raise WrongFeed(
+                        f"{folder} is a sharded worker's, and has only some listeners' histories."
+                        " Use --sharded, or another folder"
+                    )
+            self._shard_count = self._shard_count or (sharding.count if sharding else None)
             self._load(store, settings or EngineSettings(tables=store.manifest.tables), rebuild)
         except BaseException:
             store.close()
@@ -93,14 +105,21 @@ class DurableEngine:
             raise Damaged(store.folder, problem) from None
         state.past.shelf.stored = store.past
         self._replay(store, state, migrates)
-        self.engine = Engine(settings, state.rebuilt(settings.tables) if rebuild else state)
         self.position = msgpack.decode(manifest.position, type=LogPosition | None)
         self._applied_position = self.position
+        self._shard(state)
+        if rebuild:
+            self._shard(state := state.rebuilt(settings.tables))
+        self.engine = Engine(settings, state)
         if not self._read_only and (rebuild or migrates):
             finish(self._checkpoint_steps(store, state.past.shelf.take_changes))
         elif not self._read_only:
             finish(store.tidy())
         self.age()
+
+    def _shard(self, state: State) -> None:
+        if self._shard_count:
+            self.shards = Shards(state, self._shard_count, self.position)
 
     def _replay(self, store: Store, state: State, migrates: bool) -> None:
         """A journal of format 1 knows nothing of ageing, and no pasts were written with it."""
@@ -175,7 +194,7 @@ class DurableEngine:
             if self._store is not None and batch:
                 self._queue.append(pack_entry(batch, arrival))
                 self._schedule.note(batch, len(self._queue[-1]))
-                self._write_past()
+            self._write_past()
             return applied
 
     def age(self) -> None:
@@ -194,17 +213,12 @@ class DurableEngine:
                 self._schedule.note_ageing(plays)
                 self._write_past()
 
-    def changing_past(self, job: Steps) -> Steps:
-        """Run a job of `Pasts` that no batch has caused. Each step finds nothing overdue."""
-        state = self.engine.state
-        while True:
-            yield from self._caught_up()
-            with self._writing():
-                is_done = next(job, state) is state
-                self._write_past()
-            if is_done:
-                return
-            yield
+    def change_past(self, job: Steps) -> bool:
+        """Between batches, take a step of a job that no batch has caused. False at its end."""
+        with self._writing():
+            has_more = next(job, self) is not self
+            self._write_past()
+            return has_more
 
     def _caught_up(self) -> Steps:
         """Until no batch is half applied, and nothing is overdue."""
@@ -217,6 +231,8 @@ class DurableEngine:
 
     def _write_past(self) -> None:
         """At once, so that no later write finds the changes of half a batch."""
+        if self.shards is not None:
+            self.shards.note(self._applied_position)
         if self._store is not None and (changes := self.engine.state.past.shelf.take_changes()):
             self.write(changes)
 
@@ -291,6 +307,23 @@ class DurableEngine:
             )
             yield from write_backup(path, manifest, blocks)
 
+    def copy_window(self, take: Callable[[Mark, Block], None]) -> Steps:
+        """Hand over the blocks of all but the pasts, in steps like a checkpoint's."""
+
+        def steps() -> Steps:
+            with (yield from self._snapshot(with_past=False)) as blocks:
+                mark = Mark(self.position or LogPosition(), self.engine.state.horizon)
+                for block in blocks:
+                    take(mark, block)
+                    yield
+
+        return self._in_turn(steps())
+
+    def purge(self) -> Steps:
+        """Take what has been deleted out of the files, as a checkpoint does at its end."""
+        if self._store is not None:
+            yield from self._in_turn(self._store.tidy())
+
     def digest(self) -> Job[str]:
         """The state's digest at one moment, in steps like a checkpoint's."""
 
@@ -335,6 +368,8 @@ class DurableEngine:
                 self.commit()
                 if self._schedule.tail and not self.engine.state.busy:
                     finish(self.checkpoint())
+                elif self.shards is not None:
+                    finish(self.purge())
         finally:
             self._refusal = "the store is closed"
             if self._store is not None:

@@ -12,7 +12,7 @@ from topics.settings import KafkaSettings
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
     """One broker for all tests. A test that stops a broker starts its own."""
-    with Broker(tmp_path_factory.mktemp("kafka")) as running:
+    with Broker(tmp_path_factory.mktemp("kafka"), "log.cleaner.backoff.ms=200") as running:
         yield running
 
 

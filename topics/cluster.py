@@ -34,6 +34,9 @@ COMPACTED_CONFIG = {
     "cleanup.policy": "compact",
     # Kafka cleans only closed segments. With this, a forgotten listener's records go within a day.
     "max.compaction.lag.ms": str(24 * _HOUR_MS),
+    # Every starting worker reads the marks, and the markers of their transactions, that are left.
+    "segment.ms": str(_HOUR_MS // 6),
+    "delete.retention.ms": str(_HOUR_MS // 6),
     "message.timestamp.type": "LogAppendTime",
     "flush.messages": "1",
 }

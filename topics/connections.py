@@ -22,6 +22,7 @@ _REFUSALS = (
     errors.IllegalSaslStateError,
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailed,
     errors.ClusterAuthorizationFailedError,
     errors.MessageSizeTooLargeError,
 )

@@ -74,7 +74,7 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     def shard_topics(self) -> dict[str, int]:
         """The topics that a sharded deployment has besides, each with its number of partitions."""
         by_shard = self.listeners_topic, self.passed_topic, self.returned_topic
-        return dict.fromkeys(by_shard, self.shards) | {self.window_topic: 1}
+        return dict.fromkeys(by_shard, self.shards) | {self.window_topic: 2}
 
     @property
     def passing_topics(self) -> tuple[str, str]:

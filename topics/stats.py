@@ -22,6 +22,9 @@ class Stats(Struct, omit_defaults=True):
     playlists: int
     # The listeners whose whole history is here: on a sharded worker, those of its shards.
     held_users: int
+    # Only a sharded worker's store has this. Its counts and digest then cover only the window and
+    # these shards' listeners.
+    held_shards: list[int] | None = None
     digest: str | None = None
 
 

@@ -10,9 +10,10 @@ from state.facts import reports
 from state.facts.batch import ABSENT, Batch, Plays
 from state.facts.people import playlist_label
 from state.past.chapter import plays_of
-from state.past.keys import listener_key
+from state.past.keys import keys_of, listener_key, shards_at
 from state.past.shelf import CHAPTER
 from topics import limits
+from topics.errors import SegueError
 from topics.messages import Follow, Horizon, Playlist, TrackName
 
 if TYPE_CHECKING:
@@ -25,10 +26,26 @@ _CHAPTERS_IN_BATCH = 8
 
 def export(state: "State") -> Iterator[Batch]:
     """The catalogue and follows, and then each user's facts as they are when their turn comes."""
-    in_window, with_past = dict.fromkeys(state.people.ids), state.past.names()
+    if state.past.held is not None:
+        raise SegueError(
+            "this folder is a sharded worker's, and has only some listeners' histories."
+            " Export through a running worker, which reads the others from Kafka"
+        )
+    return chain(shared_facts(state), shard(state, 0))
+
+
+def shared_facts(state: "State") -> Iterator[Batch]:
     if state.horizon:
         yield [Horizon(at=state.horizon, window_plays=state.settings.window_plays)]
     yield from (batch for batch, _ in stamped_facts(state))
+
+
+def shard(state: "State", number: int) -> Iterator[Batch]:
+    """The plays of a shard's listeners. A state that is not sharded is one shard."""
+    past, names = state.past, state.people.names
+    users = np.flatnonzero(shards_at(state.tables.users["place"], past.shards) == number)
+    in_window = dict.fromkeys(filter(None, map(names.__getitem__, users.tolist())))
+    with_past = past.names(*keys_of(number, past.shards))
     for name in chain(in_window, filterfalse(in_window.__contains__, with_past)):
         for some in plays(state, name):
             yield [some]

@@ -198,18 +198,27 @@ def without(stored: bytes, erases: Callable[[str, np.ndarray], np.ndarray]) -> b
     rows = np.frombuffer(chapter.rows, ArrivedPlay)
     if not (erased := erases(chapter.user, rows["stamp"])).any():
         return stored
-    rows = np.frombuffer(bytearray(chapter.rows), (np.void, rows.itemsize))[~erased].view(
-        ArrivedPlay
-    )
+    return None if erased.all() else _part(chapter, ~erased)
+
+
+def in_pieces(stored: bytes, most_bytes: int) -> list[bytes]:
+    """Smaller chapters that give the same past when they are adopted."""
+    if len(stored) <= most_bytes:
+        return [stored]
+    whole = decode(stored)
+    places = np.arange(len(whole.rows) // ArrivedPlay.dtype.itemsize)
+    halves = (_part(whole, half) for half in np.array_split(places, 2))
+    return [piece for half in halves for piece in in_pieces(half, most_bytes)]
+
+
+def _part(chapter: Chapter, which: np.ndarray) -> bytes:
+    raw = np.frombuffer(chapter.rows, (np.void, ArrivedPlay.dtype.itemsize))
+    rows = raw[which].view(ArrivedPlay)
     used = set(rows["mention"].tolist()), set(rows["source"].tolist())
     mentions = [it if at in used[0] else (None,) * 5 for at, it in enumerate(chapter.mentions)]
     sources = [it * (at in used[1]) for at, it in enumerate(chapter.sources)]
     # A resend may now be the only report of its play.
-    return (
-        _encode(Chapter(chapter.user, rows.tobytes(), len(rows), mentions, sources))
-        if len(rows)
-        else None
-    )
+    return _encode(Chapter(chapter.user, rows.tobytes(), len(rows), mentions, sources))
 
 
 def times_in(outline: bytes) -> np.ndarray:

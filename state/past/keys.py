@@ -2,6 +2,8 @@
 
 from hashlib import blake2b
 
+import numpy as np
+
 KEY_BYTES = 16
 
 
@@ -16,6 +18,11 @@ def place_of(key: bytes) -> int:
 def shard_of(key: bytes, shards: int) -> int:
     """A shard is a range of keys, so a store's order suits any number of shards."""
     return place_of(key) * shards >> 32
+
+
+def shards_at(places: np.ndarray, shards: int) -> np.ndarray:
+    """`shard_of` the keys that have these places."""
+    return places.astype(np.int64) * shards >> 32
 
 
 def keys_of(shard: int, shards: int) -> tuple[bytes, bytes]:

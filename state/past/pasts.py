@@ -9,7 +9,7 @@ import numpy as np
 
 from state.past import chapter
 from state.past.chapter import Cut
-from state.past.keys import KEY_BYTES, keys_of, listener_key, shard_of
+from state.past.keys import keys_of, listener_key, shard_of, shards_at
 from state.past.shelf import CHAPTER, END, HEAD, OUTLINE, TOTALS, Shelf
 from state.steps import Steps, in_groups
 
@@ -42,24 +42,27 @@ class Pasts:
         self.is_recording = True
         # Only the listeners of these shards get a past here. None is all.
         self.shards, self.held = 1, cast(frozenset[int] | None, None)
+        # Those that are being adopted get one too, but it is not yet whole.
+        self.filling: frozenset[int] = frozenset()
         # If a list, it gets each new chapter of any shard's listener, and None for a `forget`.
         self.outbox: list[tuple[bytes, bytes | None]] | None = None
         # It rises with every change.
         self.version = 0
 
     def holds(self, key: bytes) -> bool:
-        return self.held is None or shard_of(key, self.shards) in self.held
+        shard = shard_of(key, self.shards)
+        return self.held is None or shard in self.held or shard in self.filling
 
     def count_held(self, places: np.ndarray) -> int:
         """How many of the listeners with these `place_of` their keys are of the shards held."""
-        shards = places.astype(np.int64) * self.shards >> 32
+        shards = shards_at(places, self.shards)
         return len(places) if self.held is None else int(np.isin(shards, list(self.held)).sum())
 
     def lacks(self, name: str) -> bool:
         """Whether a listener may have a past that is not held here."""
-        return (
-            self.held is not None and self._state.horizon > 0 and not self.holds(listener_key(name))
-        )
+        if self.held is None or not self._state.horizon:
+            return False
+        return shard_of(listener_key(name), self.shards) not in self.held
 
     @property
     def totals(self) -> Head:
@@ -75,12 +78,6 @@ class Pasts:
     def names(self, low: bytes = b"", high: bytes = END) -> Iterator[str]:
         """Of the listeners who have a past, in the order of their keys."""
         return (_decode(head).user for _, head in self.shelf.scan(HEAD + low, HEAD + high))
-
-    def chapters(self, shard: int) -> Iterator[tuple[bytes, bytes]]:
-        """With their listeners' keys."""
-        low, high = keys_of(shard, self.shards)
-        entries = self.shelf.scan(CHAPTER + low, CHAPTER + high)
-        return ((key[1 : 1 + KEY_BYTES], value) for key, value in entries)
 
     def overlapping(self, name: str, low: int, high: int) -> dict[bytes, bytes]:
         """A listener's chapters that reach between two times, by the rest of their keys."""

@@ -18,8 +18,10 @@ Change = tuple[bytes, bytes | None]
 
 # A key is one of these kinds, then a listener's key, and for a chapter its last and first time.
 TOTALS, HEAD, OUTLINE, CHAPTER = b"\0", b"\1", b"\2", b"\3"
+# Only a sharded store has these: see `state.past.shards`.
+OUTBOX, RECORD_COUNT, SHARDS = b"\4", b"\5", b"\6"
 # Each of these names a range of listeners, whose deleted entries may still be in the store's files.
-TO_PURGE = b"\4"
+TO_PURGE = b"\7"
 END = b"\xff" * 2 * KEY_BYTES
 _PREFIX = 1 + KEY_BYTES
 

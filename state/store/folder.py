@@ -38,7 +38,7 @@ def require_store(folder: Path, writing: bool = False) -> None:
     )
 
 
-def check_format(found: int, where: Path) -> None:
+def check_format(found: int, where: Path | str) -> None:
     if found > FORMAT:
         raise WrongFormat(
             f"{where} has format {found}, newer than this Segue's {FORMAT}. Upgrade Segue"
@@ -95,6 +95,12 @@ def database_in(folder: Path, writing: bool) -> Path:
         with whole_file(folder / _DATABASE / _FORMAT_FILE, replace=True) as file:
             file.write(b"%d\n" % FORMAT)
     return folder / _DATABASE
+
+
+def discard_store(folder: Path) -> None:
+    """Delete a locked folder's store, if it has one. A crash leaves it whole, or a draft."""
+    if holds_store(folder):
+        shutil.rmtree((folder / _DATABASE).rename(folder / _DRAFT))
 
 
 @contextmanager

@@ -6,7 +6,17 @@ from pathlib import Path
 
 from msgspec import msgpack
 
-from state.past.shelf import CHAPTER, END, HEAD, OUTLINE, TO_PURGE, Entry
+from state.past.shelf import (
+    CHAPTER,
+    END,
+    HEAD,
+    OUTBOX,
+    OUTLINE,
+    RECORD_COUNT,
+    SHARDS,
+    TO_PURGE,
+    Entry,
+)
 from state.steps import Steps
 from state.store.background import Background
 from state.store.database import Database
@@ -37,13 +47,15 @@ class StoredPasts:
 
     def purging(self, disk: Background) -> Steps:
         """Take erased listeners out of the files, where a deletion only hides them."""
+        if self.get(SHARDS):
+            yield from disk.run(partial(self._database.purge, PAST, [(OUTBOX, RECORD_COUNT)]))
         if marks := dict(self.scan(TO_PURGE, TO_PURGE + END)):
             ranges = sorted({msgpack.decode(it, type=tuple[bytes, bytes]) for it in marks.values()})
             if len(ranges) > _MOST_RANGES:
                 ranges = [(ranges[0][0], max(high for _, high in ranges))]
             ranges = [
                 (kind + low, kind + high)
-                for kind in (HEAD, OUTLINE, CHAPTER)
+                for kind in (HEAD, OUTLINE, CHAPTER, RECORD_COUNT)
                 for low, high in ranges
             ]
             yield from disk.run(partial(self._database.purge, PAST, ranges))

@@ -22,6 +22,11 @@ def say(text: object) -> None:
     print(plain(text), file=sys.stderr, flush=True)
 
 
+def say_if_sharded(what: str, is_sharded: bool) -> None:
+    if is_sharded:
+        say(f"This is a sharded worker's: {what} covers only the listeners of its own shards.")
+
+
 def print_json(value: object) -> None:
     from topics.requests import to_json
 

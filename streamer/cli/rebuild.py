@@ -1,7 +1,7 @@
 from contextlib import closing
 
 from streamer.cli import options
-from streamer.cli.output import plain, progress_bar
+from streamer.cli.output import plain, progress_bar, say_if_sharded
 
 
 def rebuild(data: options.Data = None, config: options.Config = None) -> None:
@@ -15,4 +15,5 @@ def rebuild(data: options.Data = None, config: options.Config = None) -> None:
         closing(DurableEngine(settings.data, settings.engine, rebuild=True)) as durable,
     ):
         plays = durable.engine.stats().plays
+        say_if_sharded("the rebuild", durable.shards is not None)
     print(plain(f"Rebuilt {settings.data} from {plays:,} plays, with {settings.engine.tables}."))

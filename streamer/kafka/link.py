@@ -14,6 +14,7 @@ from streamer.kafka.request_feed import RequestFeed
 from streamer.kafka.responder import Responder
 from streamer.settings import Settings
 from streamer.shards.holdings import Holdings
+from streamer.shards.local import Local
 from streamer.worker.agents import Agent, FaustApp
 from streamer.worker.answering import Answerer
 from streamer.worker.backlog import Backlog
@@ -49,7 +50,9 @@ class KafkaLink:
         self.publisher = KafkaPublisher(replica, backlog, self._client)
         rejections = Rejections(cluster, metrics)
         self._plays = PlaysFeed(cluster, replica, backlog, ingest, rejections, settings.accept_gap)
-        self.holdings = Holdings() if settings.sharded else None
+        self.holdings = (
+            Holdings(Local(cluster, replica, backlog), lifetime) if settings.sharded else None
+        )
         self._outbox = Outbox(cluster, metrics)
         self._responder = Responder(settings, answerer, self._outbox, metrics)
         recommend = Agent(app, "recommend", self._responder.respond, lifetime.fail)
@@ -58,6 +61,7 @@ class KafkaLink:
             cluster, group, backlog, self._outbox, self._responder, recommend
         )
         if self.holdings:
+            metrics.snapshot_offsets = self.holdings.snapshot_offsets
             wait = settings.after_timeout
             answerer.courier = Courier(cluster, self.holdings, self._outbox, metrics, wait)
         self._courier = answerer.courier
@@ -70,10 +74,7 @@ class KafkaLink:
         return reason
 
     def gauges(self) -> dict[str, float]:
-        if self.holdings is None:
-            return {}
-        held, restoring = self.holdings.held, self.holdings.restoring
-        return {"shards_held": len(held), "shards_restoring": len(restoring)}
+        return self.holdings.gauges() if self.holdings else {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

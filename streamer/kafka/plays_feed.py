@@ -52,7 +52,8 @@ class PlaysFeed:
     ) -> None:
         self._cluster = cluster
         self._topic = cluster.settings.plays_topic
-        self._check = PlaysTopicCheck(cluster)
+        self._is_sharded = replica.durable.shards is not None
+        self._check = PlaysTopicCheck(cluster, self._is_sharded)
         self._replica = replica
         self._backlog = backlog
         self._ingest = ingest
@@ -111,7 +112,9 @@ class PlaysFeed:
     async def _resume(self, reader: LogReader, topic: Topic) -> None:
         reader.ends = await reader.look_up(END)
         oldest = LogPosition(self._topic, topic.identity, await reader.look_up(OLDEST))
-        position = resume_at(self._replica.position, oldest, reader.ends, self._accept_gap)
+        position = resume_at(
+            self._replica.position, oldest, reader.ends, self._accept_gap, self._is_sharded
+        )
         await self._ingest([], position, None)
         reader.offsets = dict(position.offsets)
         self._backlog.ends, self._accept_gap = reader.ends, False

@@ -16,11 +16,12 @@ _RETENTION = ("retention.ms", "retention.bytes")
 class PlaysTopicCheck:
     """It goes by the topic's configuration, or by its records if the account may not read that."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, is_sharded: bool = False) -> None:
         self._cluster = cluster
         self._name = cluster.settings.plays_topic
         self._partitions = 0
-        self._warned = False
+        # A sharded worker starts from the window topic.
+        self._warns = not is_sharded
         self.sees_config = False
 
     async def topic(self, topic: Topic) -> None:
@@ -37,8 +38,8 @@ class PlaysTopicCheck:
         policy, time_type = config.get("cleanup.policy", ""), config.get(_TIME_TYPE)
         self._refuse("compact" in policy, time_type == "CreateTime")
         limited = [f"{key}=-1" for key in _RETENTION if config.get(key, "-1") != "-1"]
-        if limited and not self._warned:
-            self._warned = True
+        if limited and self._warns:
+            self._warns = False
             log.warning(
                 "%s should have %s. Without that, a new worker will need a backup to start from",
                 self._name,

@@ -14,7 +14,9 @@ class LogGap(SegueError):
     code = "log_gap"
 
 
-def resume_at(stored: LogPosition, oldest: LogPosition, ends: Offsets, accept: bool) -> LogPosition:
+def resume_at(
+    stored: LogPosition, oldest: LogPosition, ends: Offsets, accept: bool, is_sharded: bool = False
+) -> LogPosition:
     """The position to read from, given the store's and the topic's oldest."""
     topic, same_topic = oldest.topic, stored.identity in ("", oldest.identity)
     wanted = dict.fromkeys(ends, 0) | stored.offsets if same_topic else {}
@@ -32,7 +34,11 @@ def resume_at(stored: LogPosition, oldest: LogPosition, ends: Offsets, accept: b
         at, first = wanted[partition], oldest.offsets.get(partition, 0)
         if at < first:
             cause = f"Kafka has deleted offsets {at} to {first - 1} of {topic}[{partition}] unread"
-            way_out = "Use `segue restore` with a newer backup of another worker"
+            way_out = (
+                "Start again once a running worker has published a newer snapshot"
+                if is_sharded
+                else "Use `segue restore` with a newer backup of another worker"
+            )
         else:
             cause = f"{topic}[{partition}] now ends before this folder's offset {at}"
     if not accept:

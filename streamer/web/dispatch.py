@@ -50,11 +50,11 @@ class Dispatcher:
                     held += self._hold(len(body))
                 result = await route.handler(Call(service, gate, request, caller, body))
                 return result if isinstance(result, web.StreamResponse) else json_response(result)
-            except SegueError as error:
-                return refusal(error, request.path)
-            except Exception:
+            except Exception as error:
                 if request.writer.output_size:
                     raise  # aiohttp drops the connection, so a part is not taken for the whole
+                if isinstance(error, SegueError):
+                    return refusal(error, request.path)
                 log.exception("%s %s failed", route.method, route.path)
                 return refusal(SegueError("internal error: see the worker's log"), request.path)
             finally:

@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +12,8 @@ from msgspec import Meta, Struct
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from replay.writing import json_lines
-from state.facts.batch import messages_of
+from state.facts.batch import Batch, messages_of
+from state.facts.export import shard, shared_facts
 from streamer.web import limits
 from streamer.web.access import Role
 from streamer.web.imports import checked_batch
@@ -97,13 +100,22 @@ async def export(call: Call) -> web.StreamResponse:
     response = web.StreamResponse(headers={"Content-Type": JSON_LINES})
     if call.request.method == "HEAD":
         return response
-    await response.prepare(call.request)
-    await pacer.run_in_turns(engine.state.settled())
-    for batch in engine.export():
-        for lines in json_lines(messages_of(batch)):
-            await response.write(lines)
-        await asyncio.sleep(0)
+
+    async def write(batches: Iterator[Batch]) -> None:
         await pacer.run_in_turns(engine.state.settled())
+        for batch in batches:
+            for lines in json_lines(messages_of(batch)):
+                await response.write(lines)
+            await asyncio.sleep(0)
+            await pacer.run_in_turns(engine.state.settled())
+
+    if holdings := call.service.holdings:
+        call.service.backlog.check_caught_up()
+    await response.prepare(call.request)
+    await write(shared_facts(engine.state))
+    for number in range(engine.state.past.shards):
+        async with holdings.borrowed(number) if holdings else nullcontext():
+            await write(shard(engine.state, number))
     return response
 
 

@@ -15,9 +15,8 @@ class Lifetime:
         self.failure = self.failure or error
         self.ended.set()
 
-    @asynccontextmanager
-    async def task(self, work: Coroutine) -> AsyncIterator[asyncio.Task]:
-        """Run some work for the length of a block. An error in it ends the worker."""
+    def start(self, work: Coroutine) -> asyncio.Task:
+        """An error in the work ends the worker."""
 
         def check(task: asyncio.Task) -> None:
             if not task.cancelled() and isinstance(error := task.exception(), Exception):
@@ -25,6 +24,12 @@ class Lifetime:
 
         task = asyncio.create_task(work)
         task.add_done_callback(check)
+        return task
+
+    @asynccontextmanager
+    async def task(self, work: Coroutine) -> AsyncIterator[asyncio.Task]:
+        """Start some work, for the length of a block."""
+        task = self.start(work)
         try:
             yield task
         finally:

@@ -17,6 +17,7 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from streamer.worker.hit_rate import HitRates
+from topics.positions import Offsets
 from topics.stats import Applied
 
 _LATENCY_BOUNDS = (5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 0.5, 2.5)
@@ -30,6 +31,7 @@ _GAUGES = {
     "sessions": "Sessions in the state",
     "shards_held": "Shards whose listeners this worker has whole",
     "shards_restoring": "Shards that this worker is assigned and is still reading",
+    "snapshot_age_seconds": "How far back the plays topic is needed, or 0 if none of it is",
 }
 _COUNTERS = {
     "plays_added": "Plays that were new",
@@ -48,6 +50,8 @@ class Metrics(Collector):
         self.counts: Counter[str] = Counter()
         self.errors: Counter[str] = Counter()
         self.hit_rates = HitRates()
+        # On a sharded worker, gives the offsets from which a new worker would read the plays.
+        self.snapshot_offsets: Callable[[], Offsets] = dict
         self._gauges = gauges
         self._started = time.monotonic()
         self._answers: Counter[str] = Counter()
@@ -99,6 +103,9 @@ class Metrics(Collector):
         yield _by("model", hit_rates.trials, count, "next_plays", "Lists that a play followed")
         yield _by("model", hit_rates.hits, count, "next_play_hits", "Lists that held that play")
         yield _by("model", hit_rates.rates(), GaugeMetricFamily, "hit_rate", "Hits per next play")
+        if offsets := {str(it): offset for it, offset in self.snapshot_offsets().items()}:
+            meaning = "The plays topic is needed from this offset on"
+            yield _by("partition", offsets, GaugeMetricFamily, "snapshot_offset", meaning)
         bounds = [*map(str, _LATENCY_BOUNDS), "+Inf"]
         yield HistogramMetricFamily(
             "segue_request_latency_seconds",

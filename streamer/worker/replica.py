@@ -34,7 +34,7 @@ class Replica:
     """`position` is how far memory has got. The store follows it within 100 ms."""
 
     def __init__(self, durable: DurableEngine, fail: Callable[[Exception], None]) -> None:
-        self._durable = durable
+        self.durable = durable
         self.engine = durable.engine
         self.position = durable.position or LogPosition()
         self.pacer = Pacer()
@@ -51,7 +51,7 @@ class Replica:
     async def apply(self, batch: Batch, position: LogPosition, arrival: Arrival | None) -> Applied:
         """Call `reach` when answers may count on it."""
         step = SHORT_STEP if self.pacer.busy else 4 * SHORT_STEP
-        applying = self._durable.applying(batch, position, arrival, step)
+        applying = self.durable.applying(batch, position, arrival, step)
         horizon, began = self.engine.state.horizon, time.perf_counter()
         applied = await self.pacer.run_in_turns(applying)
         if self._commit_timer is None:
@@ -66,7 +66,7 @@ class Replica:
         deadline = time.perf_counter() + seconds
         while self.engine.state.is_overdue and time.perf_counter() < deadline:
             await self.pacer.run_in_turns(
-                self._durable.ageing_slice(SHORT_STEP if self.pacer.busy else 32 * SHORT_STEP)
+                self.durable.ageing_slice(SHORT_STEP if self.pacer.busy else 32 * SHORT_STEP)
             )
             await self.pacer.give_way()
 
@@ -106,9 +106,9 @@ class Replica:
     async def _write_and_sync(self, waiting: asyncio.Future | None) -> None:
         stored = True
         try:
-            self._durable.write()
+            self.durable.write()
             # During a checkpoint the disk can take tens of milliseconds.
-            await asyncio.to_thread(self._durable.sync)
+            await asyncio.to_thread(self.durable.sync)
         except Exception as error:
             stored = False
             self._fail(error)
@@ -118,9 +118,9 @@ class Replica:
     async def keep_checkpointing(self, lag: Callable[[], int]) -> None:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            if self._durable.checkpoint_due(behind=lag() > FAR_BEHIND):
+            if self.durable.checkpoint_due(behind=lag() > FAR_BEHIND):
                 log.debug("Checkpoint started")
-                await self.pacer.run_in_background(self._durable.checkpoint())
+                await self.pacer.run_in_background(self.durable.checkpoint())
                 log.debug("Checkpoint written")
 
     async def aclose(self) -> None:

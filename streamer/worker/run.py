@@ -9,14 +9,17 @@ import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import orjson
 import uvloop
 from aiohttp import web
+from aiokafka.errors import KafkaError
 
 from state.store.manifest import Feed
 from streamer.durable import DurableEngine
 from streamer.settings import Settings
+from streamer.shards.seeding import seed
 from streamer.web import create_app
 from streamer.worker.service import STARTING, Service
 from topics.errors import SegueError
@@ -38,8 +41,13 @@ def run_worker(settings: Settings, on_ready: OnReady | None = None) -> None:
     """Serve until SIGTERM or SIGINT. A fault ends the worker, and is raised."""
     _set_up_logging(settings.log_level)
     feed: Feed = "kafka" if settings.broker else "direct"
+    if settings.sharded:
+        seed(settings)
+    shards = settings.kafka.shards if settings.sharded else None
     with closing(
-        DurableEngine(settings.data, settings.engine, feed, cache_mb=settings.cache_mb)
+        DurableEngine(
+            settings.data, settings.engine, feed, cache_mb=settings.cache_mb, shards=shards
+        )
     ) as durable:
         durable.engine.warm()
         uvloop.run(_serve(settings, durable, on_ready))
@@ -55,7 +63,16 @@ def _set_up_logging(level: str) -> None:
     logging.getLogger("aiokafka").setLevel("INFO" if level == "debug" else "CRITICAL")
 
 
+def _log_stray(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A producer that is fenced or cancelled leaves errors and connections to the collector."""
+    if isinstance(context.get("exception"), KafkaError) or "AIOKafka" in context["message"]:
+        log.debug("%s: %s", context["message"], context.get("exception"))
+    else:
+        loop.default_exception_handler(context)
+
+
 async def _serve(settings: Settings, durable: DurableEngine, on_ready: OnReady | None) -> None:
+    asyncio.get_running_loop().set_exception_handler(_log_stray)
     service = Service(settings, durable)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, service.lifetime.ended.set)

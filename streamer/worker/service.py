@@ -53,6 +53,7 @@ class Service:
             self._kafka = KafkaLink(
                 settings, self._app, ingest, self.answerer, replica, backlog, metrics, lifetime
             )
+        self.holdings = self._kafka.holdings if self._kafka else None
         self.publisher = (
             self._kafka.publisher if self._kafka else EmbeddedPublisher(replica, ingest)
         )

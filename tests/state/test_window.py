@@ -8,7 +8,7 @@ import pytest
 from scoring.engine import Engine
 from state.facts.batch import batch_of, messages_of
 from state.facts.stamps import OLDEST, Arrival
-from state.past.keys import listener_key, shard_of
+from state.past.keys import keys_of, listener_key, shard_of
 from state.state import SHORT_STEP
 from state.steps import finish
 from state.tables import NONE
@@ -236,5 +236,6 @@ def test_a_shard_moves_by_its_chapters(random):
     taker.state.past.held = frozenset({0, 1})
     assert personal(taker) == personal(giver) == personal(engine_of(log, windowed()))
     finish(taker.state.past.releasing(shard := shard_of(listener_key("ana"), 2)))
-    assert list(taker.state.past.chapters(shard)) == [] != list(giver.state.past.chapters(shard))
+    keys = keys_of(shard, 2)
+    assert list(taker.state.past.names(*keys)) == [] != list(giver.state.past.names(*keys))
     assert np.all([shard_of(listener_key(it), 2) != shard for it in taker.state.past.names()])

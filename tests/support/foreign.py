@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import closing
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import (
@@ -42,6 +43,22 @@ def consume(broker, topic, count, where=lambda message: True):
     return messages
 
 
+def stored_values(broker, topic):
+    """Of every record that the broker still has, aborted ones included."""
+    options = {"isolation_level": "read_uncommitted", "enable_partition_eof": True}
+    consumer = Consumer(broker.options(group_id="unused", fetch_wait_max_ms=10, **options))
+    unread = set(consumer.list_topics(topic, 30).topics[topic].partitions)
+    consumer.assign([TopicPartition(topic, it, OFFSET_BEGINNING) for it in unread])
+    values = []
+    with closing(consumer):
+        while unread:
+            if (record := consumer.poll(60)).error():
+                unread.discard(record.partition())
+            elif record.value():
+                values.append(record.value())
+    return values
+
+
 def create_topic(broker, name, partitions=1, **config):
     admin = broker.admin()
     config = {key.replace("_", "."): value for key, value in config.items()}
@@ -66,8 +83,8 @@ def delete_topic(broker, name):
     admin.delete_topics([name])[name].result()
 
 
-def delete_records(broker, topic, before):
+def delete_records(broker, topic, before, partition=0):
     """What retention does."""
     admin = broker.admin()
-    for deletion in admin.delete_records([TopicPartition(topic, 0, before)]).values():
+    for deletion in admin.delete_records([TopicPartition(topic, partition, before)]).values():
         deletion.result()
