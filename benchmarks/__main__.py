@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks import answering, messaging, other_paths, serenade, stalls, storing
+from benchmarks import answering, memory, messaging, other_paths, serenade, stalls, storing, tiers
 from benchmarks.figures import Figure
 from benchmarks.split import read_log, split_log
 from benchmarks.workbench import Workbench
@@ -45,8 +45,20 @@ OTHER: dict[str, Row] = {
     "other-data": other_paths.other_data,
     "first-run": other_paths.first_run,
 }
-ROWS = MAIN | OTHER
-GROUPS = {"main": list(MAIN), "other": list(OTHER), "all": list(ROWS)}
+TIERS: dict[str, Row] = {
+    "window": tiers.window,
+    "cache": tiers.cache,
+    "history": tiers.history,
+    "cold-ingest": tiers.cold_ingest,
+    "footprint": memory.footprint,
+}
+ROWS = MAIN | OTHER | TIERS | {"peak": memory.peak}
+GROUPS = {
+    "main": list(MAIN),
+    "other": list(OTHER),
+    "tiers": list(TIERS),
+    "all": [*MAIN, *OTHER, *TIERS],
+}
 HEADINGS = ["Row", "What", "Segue", "Yardstick", "Ratio", "Target", ""]
 
 
@@ -57,11 +69,13 @@ def _options() -> argparse.Namespace:
     add(
         "rows",
         nargs="*",
-        help=f"main (the default): {', '.join(MAIN)}; other: {', '.join(OTHER)}; or all",
+        help=f"main (the default): {', '.join(MAIN)}; other: {', '.join(OTHER)};"
+        f" tiers: {', '.join(TIERS)}; all of those; or peak",
     )
     add("--plays", type=int, metavar="N", help="a quick run on the last N training plays")
     add("--seconds", type=float, default=10, help="the length of each load; 10 by default")
     add("--also", type=Path, action="append", default=[], metavar="FILE", help="for other-data")
+    add("--enlarged", type=Path, action="append", default=[], metavar="FILE", help="for peak")
     add("--export", type=Path, metavar="DIR", help="write the split for Serenade, and stop")
     add("--serenade", type=Path, metavar="FILE", help="Serenade's timings on that split")
     add("--json", action="store_true", help="print JSON in place of a Markdown table")
@@ -99,7 +113,7 @@ def main() -> int:
         return 0
     timings = serenade.read_timings(options.serenade, split) if options.serenade else None
     Engine().warm()
-    with Workbench(split, timings, options.seconds, options.also) as bench:
+    with Workbench(split, timings, options.seconds, options.also, options.enlarged) as bench:
         figures, failed = _measure(bench, options.rows)
     if options.json:
         listed = [

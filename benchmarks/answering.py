@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from benchmarks.figures import Figure, percentile, seconds
-from benchmarks.split import LONGEST_OPENING, with_sessions
+from benchmarks.split import LONGEST_OPENING, Query, with_sessions
 from benchmarks.workbench import Workbench, run_segue
 from streamer import Recommender
 from topics.errors import SegueError
@@ -49,6 +49,15 @@ def microseconds(
     return times
 
 
+def hit_rate(
+    recommender: Recommender, queries: list[Query], requests: list[dict[str, Any]]
+) -> float:
+    return sum(
+        any(track.track_id == query.answer for track in recommender.recommend(**request).tracks)
+        for query, request in zip(queries, requests, strict=True)
+    ) / len(queries)
+
+
 def hybrid(bench: Workbench) -> Iterator[Figure]:
     return _beside_serenade(bench, "hybrid", LONGEST_OPENING, at_most=0.5)
 
@@ -64,10 +73,7 @@ def _beside_serenade(bench: Workbench, model: str, last: int, at_most: float) ->
     # In memory, or the wait for each play to reach the disk would cool the processor.
     with Recommender() as recommender:
         recommender.import_files([bench.training_file])
-        hits = sum(
-            any(track.track_id == query.answer for track in recommender.recommend(**request).tracks)
-            for query, request in zip(queries, requests, strict=True)
-        )
+        hits = hit_rate(recommender, queries, requests)
         cases: dict[str, Callable[[], object]] = {
             "": lambda: None,
             ", a play before each": lambda: recommender.add([next(arriving)]),
@@ -81,10 +87,10 @@ def _beside_serenade(bench: Workbench, model: str, last: int, at_most: float) ->
         best = min(percentile(times, percent) for times in passes[case])
         yield Figure(f"p{percent}{case}", best, "µs", "Serenade", peer_times.get(percent), at_most)
     if model == "knn":
-        yield Figure("HR@20", hits / len(queries), at_least=0.49)
+        yield Figure("HR@20", hits, at_least=0.49)
     else:
         theirs = peer.hit_rate if peer else None
-        yield Figure("HR@20", hits / len(queries), "", "Serenade", theirs, at_least=1)
+        yield Figure("HR@20", hits, "", "Serenade", theirs, at_least=1)
 
 
 def http(bench: Workbench) -> Iterator[Figure]:

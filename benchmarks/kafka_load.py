@@ -43,12 +43,12 @@ async def _create(broker: str, settings: KafkaSettings, *more: str) -> None:
         await cluster.ensure([*settings.topics, *more])
 
 
-def fill_plays_topic(broker: str, plays: pl.DataFrame) -> None:
+def fill_plays_topic(broker: str, plays: pl.DataFrame, topics: KafkaSettings = LIVE) -> None:
     async def fill() -> None:
-        with closing(Cluster(broker, LIVE)) as cluster:
-            writer = Writer(cluster, LIVE.plays_topic)
+        with closing(Cluster(broker, topics)) as cluster:
+            writer = Writer(cluster, topics.plays_topic)
             for part in plays.iter_slices(100_000):
-                await writer.write(LIVE.plays_topic, 0, records_of(part))
+                await writer.write(topics.plays_topic, 0, records_of(part))
             await writer.close()
 
     uvloop.run(fill())
@@ -67,11 +67,11 @@ async def _fetch(consumer: Any) -> list[Any]:
     return next(iter((await consumer.getmany(timeout_ms=1000)).values()), [])
 
 
-def bare_rate(broker: str, plays: int) -> float:
+def bare_rate(broker: str, plays: int, topics: KafkaSettings = LIVE) -> float:
     """Plays a second for a consumer that only parses them."""
 
     async def consume() -> float:
-        async with _reading(broker, LIVE.plays_topic, "earliest") as consumer:
+        async with _reading(broker, topics.plays_topic, "earliest") as consumer:
             start, done = time.perf_counter(), 0
             while done < plays:
                 records = await _fetch(consumer)

@@ -19,6 +19,7 @@ from benchmarks.workbench import (
     resident_bytes,
 )
 from streamer import Recommender
+from tests.support.worker import Worker
 from topics.errors import SegueError
 
 BARE = "bare consumer"
@@ -39,21 +40,21 @@ def bare_rate(bench: Workbench) -> float:
     return max(in_new_process(kafka_load.bare_rate, bench.broker, bench.plays) for _ in range(2))
 
 
+def plays_taken(worker: Worker) -> int:
+    figures = worker.ok("/v1/figures")
+    return figures["plays_added"] + figures["duplicates"] + figures["rejected"]
+
+
 def ingested(bench: Workbench) -> Ingested:
     """Time a new worker that finds all the training plays waiting in Kafka."""
     bench.once(bare_rate)
     store = bench.new_path()
     with bench.worker(store, broker=bench.broker) as worker:
-
-        def taken() -> int:
-            figures = worker.ok("/v1/figures")
-            return figures["plays_added"] + figures["duplicates"] + figures["rejected"]
-
         worker.wait_listening()
-        start, plays = time.perf_counter(), bench.plays - taken()
+        start, plays = time.perf_counter(), bench.plays - plays_taken(worker)
         if not plays:
             raise SegueError("the worker had taken every play before it was timed: use more")
-        while taken() < bench.plays:
+        while plays_taken(worker) < bench.plays:
             time.sleep(0.05)
         caught_up, memory = time.perf_counter(), resident_bytes(worker)
         worker.stop()

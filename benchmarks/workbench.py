@@ -23,19 +23,26 @@ from streamer import Recommender
 from tests.support.broker import Broker
 from tests.support.worker import SEGUE, Worker, environment
 from topics.errors import SegueError
+from topics.settings import KafkaSettings
 
 T = TypeVar("T")
 
 
 class Workbench(ExitStack):
     def __init__(
-        self, split: Split, serenade: Timings | None, load_seconds: float, others: list[Path]
+        self,
+        split: Split,
+        serenade: Timings | None,
+        load_seconds: float,
+        others: list[Path],
+        enlarged: list[Path],
     ) -> None:
         super().__init__()
         self.split = split
         self.serenade = serenade
         self.load_seconds = load_seconds
         self.others = others
+        self.enlarged = enlarged
         self.plays = len(split.train)
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="segue-bench-")))
         self._made: dict[Callable[..., Any], Any] = {}
@@ -68,6 +75,10 @@ class Workbench(ExitStack):
         store = self.new_path()
         return store, in_new_process(import_seconds, [self.training_file], store)
 
+    def store_of(self, files: list[Path], window: int) -> Path:
+        in_new_process(import_seconds, files, store := self.new_path(), window)
+        return store
+
     def copy_of_store(self) -> Path:
         return shutil.copytree(self.imported[0], self.new_path())
 
@@ -87,10 +98,15 @@ class Workbench(ExitStack):
 
     @contextmanager
     def worker(
-        self, store: Path, broker: str | None = None, cache: Path | None = None
+        self,
+        store: Path,
+        broker: str | None = None,
+        cache: Path | None = None,
+        window: int | None = None,
+        kafka: KafkaSettings | None = None,
     ) -> Iterator[Worker]:
         """A worker that was just launched. `cache` is a folder for its kernels."""
-        worker = Worker(store, broker=broker)
+        worker = Worker(store, broker=broker, kafka=kafka, engine_tables_window_plays=window)
         worker.environment |= {"NUMBA_CACHE_DIR": str(cache)} if cache else {}
         worker.launch()
         try:
@@ -102,11 +118,11 @@ class Workbench(ExitStack):
     def empty_worker(self) -> tuple[float, float]:
         return self.restart(self.new_path())
 
-    def restart(self, store: Path) -> tuple[float, float]:
+    def restart(self, store: Path, window: int | None = None) -> tuple[float, float]:
         """The best of two starts: seconds to ready, and bytes of memory after some answers."""
         times = []
         for _ in range(2):
-            with self.worker(store) as worker:
+            with self.worker(store, window=window) as worker:
                 times.append(seconds(worker.wait_ready))
                 for query in self.split.queries[:200]:
                     worker.ok("/v1/recommendations", query.request())
@@ -128,11 +144,13 @@ def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
         return pool.submit(function, *arguments).result()
 
 
-def import_seconds(files: list[Path], store: Path) -> float:
+def import_seconds(files: list[Path], store: Path, window: int | None = None) -> float:
     """From the files to a closed store, with its last checkpoint."""
     Engine().warm()
     start = time.perf_counter()
-    with Recommender(store) as recommender:
+    with Recommender(
+        store, {"tables": {"window_plays": window}} if window else None
+    ) as recommender:
         recommender.import_files(files)
     return time.perf_counter() - start
 

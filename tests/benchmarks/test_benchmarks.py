@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from benchmarks import serenade
+from benchmarks.enlarging import scaled
 from benchmarks.figures import Figure
 from benchmarks.split import APRIL_2009, read_log, split_log
 from tests.support.worker import environment
@@ -32,6 +33,13 @@ def test_queries_come_after_the_cut_and_never_ask_for_the_track_just_played(log)
     assert split.train["played_at"].max() < min(query.at for query in split.queries)
     assert {len(query.recent) for query in split.queries} == {1, 2}
     assert all(query.answer != query.recent[-1]["track_id"] for query in split.queries)
+
+
+def test_an_enlarged_log_has_the_size_asked_and_its_first_plays_are_its_earliest(log):
+    real = read_log(log)
+    whole, first = (scaled(real, 288, 24, 15, first).collect() for first in (None, 144))
+    assert (len(whole), whole["user"].n_unique(), whole["track_id"].n_unique()) == (288, 24, 15)
+    assert first.equals(whole.filter(pl.col("played_at") <= whole["played_at"].sort()[143]))
 
 
 def test_a_target_needs_its_yardstick():
