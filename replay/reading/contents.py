@@ -66,7 +66,7 @@ class Contents:
         whole = None
         while whole is None or not whole.settled:
             context = replace(self._context, report=Report(), whole=(whole := WholeFile(whole)))
-            reading = _Reading(self._spill, self._files * _LINES_A_FILE)
+            reading = _Reading(self._spill, self.plays, self._files * _LINES_A_FILE)
             for table in read_tables(file, context):
                 try:
                     reading.add(table)
@@ -104,9 +104,9 @@ class Contents:
 class _Reading:
     """What one reading of one file yields."""
 
-    def __init__(self, spill: Spill | None, lines_before: int) -> None:
+    def __init__(self, spill: Spill | None, earlier: PlaySorter, lines_before: int) -> None:
         self._lines_before = lines_before
-        self.plays = PlaySorter(spill)
+        self.plays = PlaySorter(spill, beside=earlier)
         self.play_count = 0
         # Only if the file says when its plays ended.
         self.starts: Starts | None = None

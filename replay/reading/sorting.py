@@ -29,10 +29,14 @@ _Run = list[_Block]
 
 
 class PlaySorter:
-    """An external merge sort. With no `spill`, everything stays in memory."""
+    """An external merge sort. With no `spill`, everything stays in memory.
 
-    def __init__(self, spill: Spill | None) -> None:
+    It shares its allowance of memory with the sorter `beside` it, which gives way first.
+    """
+
+    def __init__(self, spill: Spill | None, beside: "PlaySorter | None" = None) -> None:
         self._spill = spill
+        self._beside = beside
         # In the order that decides between plays of one second.
         self.parts: list[pl.DataFrame | _Run] = []
         self._held = 0.0
@@ -47,10 +51,13 @@ class PlaySorter:
             return
         texts = part.dtypes.count(pl.String())
         self._held += part.estimated_size() + _VIEW_BYTES * texts * len(part)
-        if self._spill is not None and self._held > HELD_BYTES:
-            self._spill_held()
+        if self._beside is not None:
+            self._beside.hold_at_most(HELD_BYTES - self._held)
+        self.hold_at_most(HELD_BYTES)
 
-    def _spill_held(self) -> None:
+    def hold_at_most(self, size: float) -> None:
+        if self._spill is None or self._held <= max(0, size):
+            return
         parts: list[pl.DataFrame | _Run] = []
         for is_run, group in groupby(self.parts, lambda part: isinstance(part, list)):
             alike: list = list(group)
@@ -79,10 +86,13 @@ class PlaySorter:
 
     def drain(self) -> Iterator[pl.DataFrame]:
         """Take the plays out, in stretches that need only a stable sort of their own."""
-        if self._spilled:
-            self._spill_held()
-            yield from self._merged(self._taken())
-        elif self.parts:
+        if not self._spilled:
+            return self._all_at_once()
+        self.hold_at_most(0)
+        return self._merged(self._taken())
+
+    def _all_at_once(self) -> Iterator[pl.DataFrame]:
+        if self.parts:
             yield pl.concat(self._taken(), how="diagonal")
 
     def _taken(self) -> list:
