@@ -106,6 +106,8 @@ class KernelArrays:
         if rows := {
             n: self.kinds[it.per] for n, it in self.fields.items() if type(it) is RowColumn
         }:
+            # Load its kernel now: the collector may run while another loads, and LLVM then aborts.
+            _free_rows(rows, self._buffers, self._lengths)
             weakref.finalize(self, _free_rows, rows, self._buffers, self._lengths).atexit = False
 
     def length(self, kind: str) -> int:

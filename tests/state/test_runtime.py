@@ -16,6 +16,7 @@ from state.errors import DamagedSnapshot
 from state.hashing import mix
 from state.kernel import Record, add_to, dot, f4, kernel, splice, write_logs, zeros
 from tests.support.engines import START, engine_of, feed, session
+from tests.support.worker import environment
 
 
 @pytest.fixture
@@ -179,3 +180,20 @@ def test_a_kernel_outside_the_package_is_cached_until_anything_it_uses_changes(t
     ]:
         (package / name).write_text((package / name).read_text().replace(old, new))
         assert run() == (total, True)
+
+
+def test_collecting_tables_loads_no_kernel():
+    """The collector may run while another kernel is being loaded, and LLVM would abort."""
+    code = """if True:
+        from state.runtime.memory import free
+        from state.settings import TableSettings
+        from state.state import State
+        import gc
+        gc.disable()
+        state = State(TableSettings())
+        loaded = list(free.signatures)
+        del state
+        gc.collect()
+        assert loaded and free.signatures == loaded
+    """
+    subprocess.run([sys.executable, "-c", code], env=environment(), check=True)
