@@ -2,12 +2,17 @@
 
 import secrets
 import subprocess
+from contextlib import closing
 
+import pytest
+from aiokafka.errors import ProducerFenced
+
+from streamer.shards.fenced_writer import fenced_writer
 from tests.support.broker import wait_until
 from tests.support.deployment import Deployment
-from tests.support.foreign import configure_topic, delete_records, stored_values
+from tests.support.foreign import configure_topic, create_topic, stored_values
 from tests.support.traffic import START, plays
-from tests.support.worker import SEGUE, environment
+from topics.cluster import Cluster
 from topics.positions import token_of
 
 LISTENERS = 400
@@ -34,11 +39,6 @@ def files_with_name(folder):
     return found.stdout.split()
 
 
-def segue(*arguments):
-    command = [*SEGUE, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=environment())
-
-
 def test_four_workers_equal_one_engine_and_outlive_the_log(new_worker, broker, kafka):
     cluster = Deployment(new_worker, broker, kafka)
     cluster.publish([*FACTS, *stretch(1), *plays_of_name(stretch(1))])
@@ -56,7 +56,7 @@ def test_four_workers_equal_one_engine_and_outlive_the_log(new_worker, broker, k
     shares = [worker.stats()["held_users"] for worker in cluster.workers]
     assert sum(shares) == LISTENERS + 1 and max(shares) <= 0.35 * LISTENERS
 
-    # It has plays of theirs to write when it wakes, long after another owner's tombstones.
+    # It may have plays of theirs to write when it wakes, long after another owner's tombstones.
     paused = cluster.owner_of(NAME)
     cluster.publish(plays_of_name(stretch(0)))
     paused.wait_for_position(token_of(cluster.ends))
@@ -88,10 +88,21 @@ def test_four_workers_equal_one_engine_and_outlive_the_log(new_worker, broker, k
     for worker in cluster.workers:
         worker.kill()
     cluster.workers = []
-    for partition, end in cluster.ends.items():
-        delete_records(broker, kafka.plays_topic, end, partition)
+    cluster.delete_log()
     cluster.publish(stretch(4))
     cluster.join(), cluster.join()
     cluster.shares()
     cluster.assert_same_lists([*USERS[250:], NAME])
     cluster.assert_same_export(cluster.workers[0])
+
+
+async def test_a_former_owner_cannot_write_over_a_tombstone(broker, kafka):
+    create_topic(broker, topic := kafka.listeners_topic, cleanup_policy="compact")
+    with closing(Cluster(broker.address, kafka)) as cluster:
+        async with fenced_writer(cluster, topic) as former:
+            assert await former.commit((topic, 0, [(b"ana", b"before")])) == 1
+            async with fenced_writer(cluster, topic) as owner:
+                await owner.commit((topic, 0, [(b"ana", None)]))
+            with pytest.raises(ProducerFenced):
+                await former.commit((topic, 0, [(b"ana", b"after")]))
+    assert stored_values(broker, topic) == [b"before"]

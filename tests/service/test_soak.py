@@ -1,18 +1,22 @@
-"""Killing a worker, or stopping its broker, while plays arrive. scripts/soak does it at length."""
+"""Killing workers, or stopping their broker, while plays arrive. scripts/soak does it at length."""
 
 import asyncio
 import os
+import random
 import time
 
 import pytest
 
 from tests.support.broker import Broker
+from tests.support.cluster_soak import LISTENERS, assert_fewest_moved, disturb, faults, traffic_on
+from tests.support.deployment import Deployment
 from tests.support.soak import kill_repeatedly
 from tests.support.traffic import engine_after, plays, publish
 from topics import Client
 from topics.client_errors import Unavailable
 
 KILLS = int(os.environ.get("SOAK_KILLS", 2))
+CLUSTER_FAULTS = int(os.environ.get("SOAK_CLUSTER_FAULTS", 3))
 OUTAGE_SECONDS = float(os.environ.get("SOAK_OUTAGE_SECONDS", 0))
 SEED = int(os.environ.get("SOAK_SEED", 1))
 
@@ -39,6 +43,37 @@ def test_kills_lose_and_repeat_nothing(new_worker, broker, kafka, mode):
     print(
         f"{mode}: {KILLS} kills, {kills.checkpoints_cut_short} of them in a checkpoint, over"
         f" {len(messages):,} messages. The digest equals an undisturbed run's."
+    )
+
+
+def test_sharded_workers_outlast_kills_joins_and_stops(new_worker, broker, kafka):
+    is_short, dice, gone = CLUSTER_FAULTS < 4, random.Random(SEED), []
+    cluster = Deployment(new_worker, broker, kafka, shards=6 if is_short else 24)
+    for _ in range(2 if is_short else 4):
+        cluster.join()
+    shares, calms = cluster.shares(), []
+    with traffic_on(cluster) as traffic:
+        for fault in faults(CLUSTER_FAULTS, dice):
+            disturb(cluster, fault, gone, dice)
+            assert_fewest_moved(shares, shares := cluster.shares())
+            settled = time.monotonic()
+            # The next fault may find lost shards still held, or being released.
+            time.sleep(dice.uniform(0.5, 1 if is_short else 8))
+            calms.append((settled, time.monotonic()))
+    calm = [it for it in traffic.requests if any(a < it[0] and it[1] < b for a, b in calms)]
+    assert calm and not any(partial for *_, partial in calm)
+
+    cluster.assert_same_export(cluster.workers[0])
+    users = [f"user{it}" for it in range(LISTENERS)] + [f"visitor{it}" for it in range(50)]
+    lengths = [20] if is_short else range(5, 25)
+    for n in lengths:
+        cluster.assert_same_lists(users, n=n)
+    print(
+        f"Sharded: {CLUSTER_FAULTS} faults over {sum(cluster.ends.values()):,} messages. The"
+        f" slowest of {len(traffic.requests):,} requests took"
+        f" {max(answered - sent for sent, answered, _ in traffic.requests):.1f} s, and"
+        f" {sum(partial for *_, partial in traffic.requests)} were partial, none once the shards"
+        f" were read. The export and {len(users) * len(lengths):,} lists equal one engine's."
     )
 
 

@@ -13,7 +13,7 @@ from state.facts.batch import messages_of
 from state.past.keys import listener_key, shard_of
 from tests.support.broker import wait_until
 from tests.support.engines import NOW, feed, settings_of
-from tests.support.foreign import create_topic
+from tests.support.foreign import create_topic, delete_records
 from topics.positions import token_of
 from topics.requests import to_json
 from topics.validation import check_request
@@ -34,7 +34,8 @@ class Deployment:
 
     def new_worker(self, *flags, **settings):
         same = {"broker": self.broker.address, "kafka": self.kafka, "log_level": "debug"}
-        return self._new_worker(*flags, engine_tables_window_plays=WINDOW_PLAYS, **same, **settings)
+        window = self.engine.settings.tables.window_plays
+        return self._new_worker(*flags, engine_tables_window_plays=window, **same, **settings)
 
     def join(self, worker=None):
         """Launch a worker again, or a new one with an empty folder."""
@@ -57,6 +58,10 @@ class Deployment:
 
     def forget(self, user):
         self.publish([{"type": "forget", "user": user}])
+
+    def delete_log(self):
+        for partition, end in self.ends.items():
+            delete_records(self.broker, self.kafka.plays_topic, end, partition)
 
     def shares(self):
         """Wait until the workers have shared the shards evenly and read them. Gives each one's."""
