@@ -4,6 +4,7 @@ from state.runtime.arrays import Column, KernelArrays, RowColumn, Single
 from state.runtime.compiling import kernel, routine
 from state.runtime.freezing import Frozen, frozen_bytes, thaw
 from state.runtime.lanes import add_to, dot, floats_of, write_logs, zero
+from state.runtime.memory import copy_bytes
 from state.runtime.prefetching import prefetch, prefetch_all, prefetch_head
 from state.runtime.records import (
     Array,

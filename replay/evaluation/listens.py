@@ -37,7 +37,7 @@ def _reports(state: State) -> pl.DataFrame:
 def of_plays(state: State, plays: Plays) -> pl.DataFrame:
     """The listens of a log that `state` has learned, as `Corpus.listens`."""
     users = np.array([state.people.ids[user] for user in plays.users], np.int32)
-    ids = (track_id_of(*name[:3]) for name in plays.mentions)
+    ids = [track_id_of(*name[:3]) for name in plays.mentions]
     tracks = state.catalogue.tracks_named(ids)[0].astype(np.int32)
     rows = plays.rows
     log = pl.DataFrame(

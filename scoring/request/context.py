@@ -118,7 +118,7 @@ class Context:
                 [it if type(it) is Seed else Seed(track_id=it) for it in recent]
             )
         tracks, missing = self.state.catalogue.tracks_named(
-            ["" if it is None else str(it) for it in names]
+            [it if type(it) is str else "" for it in names]
         )
         if not (missing or any(map(_skipped, recent)) or any(map(_autoplay, recent))):
             return tracks

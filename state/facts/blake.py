@@ -1,13 +1,15 @@
-"""`stable_hash` of many texts at once: BLAKE2b (RFC 7693), five times as fast as from Python."""
+"""`stable_hash` of many texts at once: BLAKE2b (RFC 7693), several times as fast as from Python."""
 
-from collections.abc import Iterable
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from state.facts.texts import copy_bytes, joined
-from state.kernel import kernel, routine
+from state.facts.batch import Mention
+from state.facts.packing import MENTION_FIELDS, SHORT_ARRAY, after_fields, string_at
+from state.kernel import copy_bytes, kernel, routine
 
+_encode_into = msgspec.msgpack.Encoder().encode_into
 _BLOCK = 128
 _IV = np.frombuffer(
     bytes.fromhex(
@@ -67,25 +69,32 @@ def _compress(h: np.ndarray, words: np.ndarray, done: int, is_last: bool) -> Non
 
 
 @kernel
-def hash_texts(data: np.ndarray, sizes: np.ndarray) -> None:
-    """Replace the size of each of the texts that lie end to end in `data` with its hash."""
-    space, start = np.empty(24, np.uint64), 0
+def _hash_all(data: np.ndarray, hashes: np.ndarray) -> None:
+    """`data` is a msgpack array. Of a string, the text is hashed, and of a mention, all of it."""
+    space = np.empty(24, np.uint64)
     h, words = space[:8], space[8:]
-    for at, size in enumerate(sizes):
+    block, digest = words.view(np.uint8), h.view(np.uint8)
+    stop = 1 if len(hashes) < 1 << 4 else 3 if len(hashes) < 1 << 16 else 5
+    for at in range(len(hashes)):
+        if data[stop] == SHORT_ARRAY + MENTION_FIELDS:
+            start, stop = stop, after_fields(data, stop, MENTION_FIELDS)
+        else:
+            start, stop = string_at(data, stop)
         for place in range(8):
             h[place] = _START[place]
-        for done in range(0, max(1, size), _BLOCK):
-            stop = min(size, done + _BLOCK)
+        for first in range(start, max(start + 1, stop), _BLOCK):
+            end = min(stop, first + _BLOCK)
             words[:] = 0
-            copy_bytes(words.view(np.uint8), 0, data[start + done : start + stop])
-            _compress(h, words, stop, stop == size)
-        start, digest = start + size, np.uint64(0)
-        for byte in h.view(np.uint8)[:8]:
-            digest = digest << np.uint64(8) | byte
-        sizes[at] = digest >> np.uint64(1)
+            copy_bytes(block, 0, data[first:end])
+            _compress(h, words, end - start, end == stop)
+        value = 0
+        for place in range(7):
+            value = value << 8 | digest[place]
+        hashes[at] = value << 7 | digest[7] >> 1
 
 
-def stable_hashes(texts: Iterable[str]) -> np.ndarray:
-    data, sizes = joined([it.encode("utf-8", "surrogatepass") for it in texts])
-    hash_texts(data, sizes)
-    return sizes
+def stable_hashes(values: list[str] | list[Mention]) -> np.ndarray:
+    packed, hashes = bytearray(), np.empty(len(values), np.int64)
+    _encode_into(values, packed)
+    _hash_all(np.frombuffer(packed, np.uint8), hashes)
+    return hashes

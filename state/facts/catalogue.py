@@ -1,7 +1,5 @@
 """Tracks: their ids, and what the log says of them."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from msgspec.msgpack import Decoder
 
@@ -61,7 +59,7 @@ class Catalogue:
         """The track with this id, or NONE."""
         return self._tracks.find(stable_hash(track_id))
 
-    def tracks_named(self, track_ids: Iterable[str]) -> tuple[np.ndarray, int]:
+    def tracks_named(self, track_ids: list[str]) -> tuple[np.ndarray, int]:
         """Each track or NONE, and how many are NONE."""
         return self._tracks.find_all(stable_hashes(track_ids))
 

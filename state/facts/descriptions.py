@@ -33,7 +33,9 @@ class Descriptions:
         titles = [fold(it.title) if it.title else "" for it in entries]
         self.songs = list(map(song_hash, self.ids, self.artists, titles))
         has_name = [bool(it.artist and it.title) for it in entries]
-        hashes = stable_hashes(map("\n".join, zip(self.artists, titles, strict=True))).tolist()
+        hashes = stable_hashes(
+            list(map("\n".join, zip(self.artists, titles, strict=True)))
+        ).tolist()
         # For a track that has no name, its own id and NO_NAME.
         self.named_ids = [
             NAMED_ID % name if is_named else track_id

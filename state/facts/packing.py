@@ -10,38 +10,49 @@ import numpy as np
 
 from state.facts.texts import (
     ARRAY_32,
-    NIL,
-    after_string,
-    copy_bytes,
     ids_of,
     page_of,
     prefetch_text,
     put_text,
     text_of,
 )
-from state.kernel import int64, kernel, prefetch_all, routine
+from state.kernel import copy_bytes, int64, kernel, prefetch_all, routine
 from state.tables import MENTIONS, SPELLINGS, TRACKS, Tables
 
-_ARRAY = 0x90  # plus its length
-_EMPTY_STRING = 0xA0
-_MENTION_FIELDS, _DETAILS_FIELDS = 5, 6
+SHORT_ARRAY = 0x90  # plus its length
+MENTION_FIELDS, _DETAILS_FIELDS = 5, 6
+_EMPTY_STRING, _NIL, _STR_8, _STR_32 = 0xA0, 0xC0, 0xD9, 0xDB
 
 
 @routine
-def _after_fields(data: np.ndarray, start: int, count: int) -> int:
-    at = start + 1
+def string_at(data: np.ndarray, at: int) -> tuple[int, int]:
+    """Where the text of the string, or nil, that is here starts and ends."""
+    code, size = int64(data[at]), 0
+    if _EMPTY_STRING <= code <= _NIL:
+        return at + 1, at + 1 + (code & 31)
+    if not _STR_8 <= code <= _STR_32:
+        raise TypeError("a track's names must be strings")
+    start = at + 1 + (1 << code - _STR_8)
+    for place in range(at + 1, start):
+        size = size << 8 | data[place]
+    return start, start + size
+
+
+@routine
+def after_fields(data: np.ndarray, array: int, count: int) -> int:
+    at = array + 1
     for _ in range(count):
-        at = after_string(data, at)
+        at = string_at(data, at)[1]
     return at
 
 
 @routine
 def _as_mention(entry: np.ndarray, has_id: int) -> np.ndarray:
-    start = 0 if has_id else after_string(entry, 1) - 2
-    mention = entry[start : _after_fields(entry, 0, _MENTION_FIELDS)].copy()
-    mention[0] = _ARRAY + _MENTION_FIELDS
+    start = 0 if has_id else string_at(entry, 1)[1] - 2
+    mention = entry[start : after_fields(entry, 0, MENTION_FIELDS)].copy()
+    mention[0] = SHORT_ARRAY + MENTION_FIELDS
     if not has_id:
-        mention[1] = NIL
+        mention[1] = _NIL
     return mention
 
 
@@ -57,9 +68,9 @@ def _spelling_of(tables: Tables, mention: int) -> np.ndarray:
 def fields_given(tables: Tables, mention: int) -> int:
     """A bit for each of a mention's fields that is not empty, with the id's the highest."""
     text, at, bits = _spelling_of(tables, mention), 1, 0
-    for _ in range(_MENTION_FIELDS):
-        bits = 2 * bits + (text[at] != NIL and text[at] != _EMPTY_STRING)
-        at = after_string(text, at)
+    for _ in range(MENTION_FIELDS):
+        bits = 2 * bits + (text[at] != _NIL and text[at] != _EMPTY_STRING)
+        at = string_at(text, at)[1]
     return bits
 
 
@@ -74,7 +85,7 @@ def spell_out(tables: Tables, track: int) -> None:
 @routine
 def _abbreviate(tables: Tables, track: int, mention: int) -> None:
     text = text_of(tables, MENTIONS, mention)
-    has_id = text[1] != NIL
+    has_id = text[1] != _NIL
     implied = _as_mention(text_of(tables, TRACKS, track), int64(has_id))
     if len(implied) != len(text):
         return
@@ -95,16 +106,6 @@ def put_entries(tables: Tables, tracks: np.ndarray, data: np.ndarray, sizes: np.
         mentions = ids_of(tables, SPELLINGS, track)
         if len(mentions) == 1:
             _abbreviate(tables, track, mentions[0])
-
-
-@kernel
-def measure_mentions(data: np.ndarray, sizes: np.ndarray) -> int:
-    """Fill in the size of each mention of an array of them, and return where the first starts."""
-    start = first = 1 if len(sizes) < 1 << 4 else 3 if len(sizes) < 1 << 16 else 5
-    for at in range(len(sizes)):
-        sizes[at] = _after_fields(data, start, _MENTION_FIELDS) - start
-        start += sizes[at]
-    return first
 
 
 @kernel
@@ -131,10 +132,10 @@ def gather(tables: Tables, register: int, items: np.ndarray, only_details: bool)
             _spelling_of(tables, item) if register == MENTIONS else text_of(tables, register, item)
         )
         if not len(text):
-            array[start], size = NIL, size + 1
+            array[start], size = _NIL, size + 1
         elif only_details:
-            size = copy_bytes(array, start, text[: _after_fields(text, 0, _DETAILS_FIELDS)])
-            array[start] = _ARRAY + _DETAILS_FIELDS
+            size = copy_bytes(array, start, text[: after_fields(text, 0, _DETAILS_FIELDS)])
+            array[start] = SHORT_ARRAY + _DETAILS_FIELDS
         else:
             size = copy_bytes(array, start, text)
     return array[:size]

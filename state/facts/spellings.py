@@ -8,13 +8,12 @@ from bisect import bisect
 from itertools import islice
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from state.facts.batch import Mention
-from state.facts.blake import hash_texts
+from state.facts.blake import stable_hashes
 from state.facts.descriptions import Sightings
-from state.facts.packing import fields_given, measure_mentions, spell_out
+from state.facts.packing import fields_given, spell_out
 from state.facts.register import Register
 from state.facts.texts import ids_of, put_text, with_id, without_id
 from state.kernel import Array, int64, kernel, push, routine
@@ -24,7 +23,6 @@ _SHAPE_SHIFT = 55
 _SHAPES = 64
 _NAME_BITS = 0b01111
 _TIED, _GONE = 1, 2
-_encode_into = msgspec.msgpack.Encoder().encode_into
 
 
 @routine
@@ -112,14 +110,6 @@ def _leaders(tables: Tables, tracks: np.ndarray, counts: np.ndarray) -> np.ndarr
     return leaders[:size]
 
 
-def _keys_of(mentions: list[Mention]) -> np.ndarray:
-    packed, keys = bytearray(), np.empty(len(mentions), np.int64)
-    _encode_into(mentions, packed)
-    data = np.frombuffer(packed, np.uint8)
-    hash_texts(data[measure_mentions(data, keys) :], keys)
-    return keys
-
-
 class Spellings:
     """A mention lasts while a report or a resend has it, and counts only for its reports.
 
@@ -133,14 +123,14 @@ class Spellings:
 
     def find(self, mentions: list[Mention]) -> tuple[np.ndarray, int]:
         """Each one's id or NONE, and how many are NONE."""
-        return self.register.find_all(_keys_of(mentions))
+        return self.register.find_all(stable_hashes(mentions))
 
     def spelled(self, ids: Array[int] | np.ndarray) -> list[Mention]:
         return self.register.read(ids)
 
     def add(self, mentions: list[Mention], tracks: np.ndarray, sighting: int) -> np.ndarray:
         """New mentions. Until `review`, a track's first one is taken to have this sighting."""
-        ids = self.register.add(_keys_of(mentions))
+        ids = self.register.add(stable_hashes(mentions))
         self.register.write(ids, mentions)
         _attach(self._tables, ids, tracks, sighting)
         self.unreviewed += ids.tolist()

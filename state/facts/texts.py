@@ -9,15 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from state.kernel import Rows, fit, int64, prefetch, resize, routine, splice
+from state.kernel import Rows, copy_bytes, fit, prefetch, resize, routine, splice
 from state.tables import REGISTERS, Tables
 
 ITEMS_A_PAGE = 32
-NIL = 0xC0
 ARRAY_32 = 0xDD
 _HEADER = 4 * ITEMS_A_PAGE
 _STRIDE = len(REGISTERS)
-_STR_8, _STR_32 = 0xD9, 0xDB
 
 
 def joined(texts: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
@@ -37,29 +35,6 @@ def values_near(pages: Rows, register: int, items: np.ndarray, decoder: Any) -> 
         if page := bytes(pages[number].data):
             count = len(set(np.frombuffer(page, np.uint32, ITEMS_A_PAGE).tolist()) - {0})
             yield from decoder.decode(bytes([ARRAY_32, 0, 0, 0, count]) + page[_HEADER:])
-
-
-@routine
-def copy_bytes(target: Any, start: int, source: Any) -> int:
-    """Returns where the copy ends. Assigning to a slice takes numba seconds to compile."""
-    part = target[start:]
-    for at in range(len(source)):
-        part[at] = source[at]
-    return start + len(source)
-
-
-@routine
-def after_string(data: np.ndarray, at: int) -> int:
-    """Where the msgpack string, or nil, that starts here ends."""
-    code, size = int64(data[at]), 0
-    if code == NIL or code >> 5 == 0b101:
-        return at + 1 + (code & 31)
-    if not _STR_8 <= code <= _STR_32:
-        raise TypeError("a track's names must be strings")
-    start = at + 1 + (1 << code - _STR_8)
-    for byte in data[at + 1 : start]:
-        size = size << 8 | byte
-    return start + size
 
 
 @routine

@@ -33,6 +33,19 @@ def _move_bytes(_typing: Any, target: Any, source: Any, count: Any) -> Any:
 
 
 @routine
+def copy_bytes(target: Any, start: int, source: Any) -> int:
+    """Copy into an array of bytes from a place on, and return where the copy ends."""
+    if (
+        not 0 <= start <= len(target) - len(source)
+        or target.strides != (1,)
+        or source.strides != (1,)
+    ):
+        raise IndexError("the bytes do not fit")
+    _move_bytes(np.intp(target.ctypes.data) + start, np.intp(source.ctypes.data), len(source))
+    return start + len(source)
+
+
+@routine
 def _reallocate_row(head: Head, itemsize: int, capacity: int) -> None:
     shared = head.capacity < 0
     address = _reallocate(0 if shared else head.address, capacity * itemsize)
