@@ -104,8 +104,12 @@ class Context:
                 tracks = catalogue.named[by_name] or self.tracks_named(by_name)
                 return [*tracks, *self._lent("name", by_name)["row"]] if self.listener else tracks
             name = name.track_id
-        track = catalogue.track_named(str(name))
-        return self._lent("track", str(name))["row"].tolist() if track == NONE else (track,)
+        return self._or_lent(catalogue.track_named(str(name)), str(name))
+
+    def _or_lent(self, track: int, track_id: str) -> Sequence[int]:
+        if track != NONE:
+            return (track,)
+        return self._lent("track", track_id)["row"].tolist() if self.listener else ()
 
     def _lent(self, field: str, text: str) -> np.ndarray:
         return self.state.cache.lent_tracks(self.listener, field, text)
@@ -124,19 +128,22 @@ class Context:
             return tracks
         codes = []
         unknown: dict[object, int] = {}
+        artists: dict[str | None, int] = {}  # a session has few, and each takes a while to find
         for seed, track in zip(recent, tracks.tolist(), strict=True):
             if track == NONE or seed.skipped or seed.autoplay:
-                codes += self._unusual_seed(seed, unknown)
+                codes += self._unusual_seed(seed, track, unknown, artists)
             else:
                 codes.append(track)
         return np.array(codes, np.int64)
 
-    def _unusual_seed(self, seed: Seed, unknown: dict[object, int]) -> list[int]:
+    def _unusual_seed(self, seed: Seed, track: int, unknown: dict, artists: dict) -> list[int]:
         flags = SKIPPED * bool(seed.skipped) | AUTOPLAY * bool(seed.autoplay)
-        tracks = self.tracks_named(seed)
+        name = seed.track_id
+        tracks = self._or_lent(track, name) if type(name) is str else self.tracks_named(seed)
         if tracks:
             return [(tracks[0] if len(tracks) == 1 else self._best_known(tracks)) | flags]
-        artist = self._artist_of(seed, "recent")
+        if not seed.artist or (artist := artists.get(seed.artist)) is None:
+            artist = artists[seed.artist] = self._artist_of(seed, "recent")
         if seed.skipped:
             return []
         if seed.track_id is None and not seed.title and artist != NONE:
@@ -166,7 +173,7 @@ class Context:
             artist = self.state.catalogue.artists.named(by := fold(name.artist))
             return (
                 artist
-                if artist != NONE
+                if artist != NONE or not self.listener
                 else int(self._lent("artist", by)["artist_row"].max(initial=NONE))
             )
         if name.track_id is None:

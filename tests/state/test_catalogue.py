@@ -1,13 +1,21 @@
 """The catalogue's rows: finding them, lending them, and using them again."""
 
+import gc
+import sys
+
 import numpy as np
+import pytest
 
 from scoring.engine import Engine
+from state.facts.blake import stable_hashes
 from state.facts.lookup import artist_with, track_with
 from state.facts.names import stable_hash
+from state.facts.stamps import Arrival
 from state.kernel import kernel
+from state.steps import finish
 from state.tables import NONE
 from tests.support.engines import feed
+from topics.messages import Tagging, Track
 
 
 @kernel
@@ -87,3 +95,85 @@ def test_the_log_of_changes_names_what_came_went_or_changed():
     changes.add(np.arange(70_000))
     assert changes.since(0) is None
     assert changes.since(changes.count - 60_000).tolist() == list(range(10_000, 70_000))
+
+
+def test_many_hashes_at_once_are_those_of_one_at_a_time():
+    texts = [("aé\n" * size)[:size] for size in (*range(300), 70_000)] + ["x" * 128, "x" * 256]
+    for some in (texts[:15], texts[:16], texts, ["x"] * 65_536):
+        assert stable_hashes(some).tolist() == list(map(stable_hash, some))
+
+
+def test_a_row_that_is_no_tracks_cannot_be_read():
+    catalogue = Engine().state.catalogue
+    for row in (NONE, 0):
+        with pytest.raises(IndexError):
+            catalogue.details_of([row])
+
+
+def round_of(number):
+    """New tracks, with namesakes, two spellings each, new artists and a new source."""
+    numbers = range(100 * number, 100 * number + 100)
+    some = [it | {"title": "Song", "source": f"phone {number}"} for it in plays("ana", numbers)]
+    return some + [it | {"user": "bo", "album": "Album"} for it in some]
+
+
+def test_rows_are_blanked_and_used_again_as_tracks_come_and_go():
+    engine, sizes = Engine(), set()
+    for number in range(6):
+        fresh, tables = Engine(), engine.state.tables
+        feed(engine, round_of(number))
+        feed(fresh, round_of(number))
+        assert engine.digest() == fresh.digest()
+        assert engine.search(f"a{50 * number} song") == fresh.search(f"a{50 * number} song") != []
+        feed(engine, forget("ana") + forget("bo"))
+        sizes.add(tuple(map(tables.length, ("tracks", "artists", "mentions", "sources"))))
+        for name in ("pages", "track_pairs", "artist_pairs", "hits", "index", "sightings"):
+            assert not getattr(tables, name).sizes.any()
+        for name in ("mentions", "artists", "track_names", "track_versions", "lookup_counts"):
+            assert not getattr(tables, name).view(np.uint8).any()
+        if number % 2:
+            with engine.snapshot() as blocks:
+                engine = Engine.restore(engine.settings, blocks)
+    assert sizes == {(100, 50, 200, 1)}
+
+
+def test_a_search_does_not_return_the_track_that_took_over_a_row():
+    engine = Engine()
+    feed(engine, plays("ana", [1]))
+    assert engine.search("t1")
+    searching = engine.searching("t1", 10)
+    next(searching)
+    feed(engine, forget("ana"))
+    feed(engine, plays("bo", [2]))
+    assert engine.state.tables.length("tracks") == 1
+    assert finish(searching) == []
+
+
+def test_a_rebuild_remembers_when_declarations_and_tags_were_made():
+    def apply(engine, time, available, tag):
+        track = Track(track_id="t", title=tag, available=available)
+        engine.apply([track, Tagging(track_id="t", tags=[tag])], Arrival([time], time, False))
+
+    engine = Engine()
+    apply(engine, 9, False, "new")
+    with engine.snapshot() as blocks:
+        rebuilt = Engine.rebuild(engine.settings, blocks)
+    apply(rebuilt, 5, True, "old")
+    assert list(rebuilt.export()) == list(engine.export())
+
+
+@pytest.mark.parametrize("kind", [{"type": "track"}, {"user": "ana", "played_at": 1000}])
+def test_a_track_is_no_python_object_and_its_names_are_stored_once(kind):
+    def add(first):
+        for start in range(first, first + 2000, 500):
+            numbers = range(start, start + 500)
+            names = ({"track_id": f"{n:022}", "artist": "A", "title": f"{n:050}"} for n in numbers)
+            feed(engine, [it | kind for it in names])
+        engine.search("a")
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    engine = Engine()
+    before = add(0)
+    assert add(2000) - before < 200
+    assert engine.state.tables.pages.sizes.sum() < 4000 * (22 + 50 + 32)
