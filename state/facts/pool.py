@@ -25,6 +25,8 @@ class Pool:
 
     def give(self, ids: np.ndarray) -> None:
         """Blank these rows, and free their memory."""
+        if not len(ids):
+            return
         self._tables.zero(self._kind, ids)
         self._unlink(ids)
         stop = self._count + len(ids)

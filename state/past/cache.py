@@ -1,6 +1,5 @@
 """The listeners with a past who were asked for last. What it holds never changes an answer."""
 
-from bisect import bisect
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, cast
@@ -12,10 +11,8 @@ from state.facts.names import stable_hash, track_id_of
 from state.facts.pool import Pool
 from state.kernel import Array
 from state.past import chapter, loading
-from state.past.chapter import COUNT_BYTES, OutlinedPlay
 from state.past.keys import listener_key
 from state.past.shelf import CHAPTER, OUTLINE
-from state.records import Names
 from state.tables import NONE, Tables
 
 if TYPE_CHECKING:
@@ -35,9 +32,9 @@ class _Listener:
     # The tracks that only their past has, as `loading.Heard`, in order of their rows.
     lent: np.ndarray
     lent_artists: np.ndarray
-    # Of each chapter: its key, and where its mentions end.
+    # Of each chapter: its outline's key, and where its mentions end.
     chapters: list[bytes]
-    ends: list[int]
+    ends: np.ndarray
     size: int = 0
     mentions: dict[int, Any] = field(default_factory=dict)
 
@@ -88,37 +85,19 @@ class Cache:
 
     def _load(self, name: str, user: int) -> _Listener:
         tables, catalogue = self._tables, self._state.catalogue
-        keys, plays, names = [], [], []
-        ends: list[int] = []
-        play_count = name_count = 0
-        for key, outline in self._state.past.shelf.of(OUTLINE, listener_key(name)):
-            count = int.from_bytes(outline[:COUNT_BYTES], "little")
-            view, middle = memoryview(outline), COUNT_BYTES + count * OutlinedPlay.dtype.itemsize
-            keys.append(CHAPTER + key[1:])
-            plays.append(view[COUNT_BYTES:middle])
-            names.append(view[middle:])
-            play_count += count
-            name_count += (len(outline) - middle) // Names.dtype.itemsize
-            ends += play_count, name_count
-        row = self._rows.take(1).item()
-        heard, track_count, artist_count = loading.read_outlines(
-            tables,
-            row,
-            user,
-            np.frombuffer(bytearray().join(plays), OutlinedPlay),
-            np.frombuffer(bytearray().join(names), Names),
-            np.array(ends),
-        )
+        found = dict(self._state.past.shelf.of(OUTLINE, listener_key(name)))
+        outlines = np.frombuffer(bytearray().join(found.values()), np.uint8)
+        row, ends = self._rows.take(1).item(), np.fromiter(map(len, found.values()), np.int64)
+        heard, track_count, artist_count = loading.read_outlines(tables, row, user, outlines, ends)
         lacking = np.flatnonzero(heard["row"] == NONE)
         tracks = np.sort(catalogue.lend("tracks", track_count))
         artists = catalogue.lend("artists", artist_count)
         loading.count_past(tables, row, heard, tracks, artists)
-        loading.follow_window(tables, row, user)
         listener = _Listener(
-            row, catalogue.changes.count, heard[lacking], artists, keys, ends[1::2]
+            row, catalogue.changes.count, heard[lacking], artists, list(found), ends
         )
         rows = sum(getattr(tables, it).size(row) * Tables.fields[it].item.itemsize for it in _ROWS)
-        others = len(keys) * _CHAPTER_BYTES + (track_count + artist_count) * _LENT_BYTES
+        others = len(found) * _CHAPTER_BYTES + (track_count + artist_count) * _LENT_BYTES
         self._grow(listener, _LISTENER_BYTES + rows + rows // 4 + others)
         return listener
 
@@ -148,8 +127,8 @@ class Cache:
     def _lent_details(self, listener: _Listener, track: int) -> Any:
         if track not in listener.mentions:
             place = int(listener.lent["mention"][listener.lent["row"].searchsorted(track)])
-            number = bisect(listener.ends, place)
-            stored: Any = self._state.past.shelf.get(listener.chapters[number])
+            number = listener.ends.searchsorted(place, "right")
+            stored: Any = self._state.past.shelf.get(CHAPTER + listener.chapters[number][1:])
             mention = chapter.decode(stored).mentions[place - listener.ends[number]]
             listener.mentions[track] = (
                 track_id_of(*mention[:3]),

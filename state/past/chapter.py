@@ -69,7 +69,7 @@ class _Extent(Record):
 
 
 _encode, decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Chapter).decode
-COUNT_BYTES = 8
+_COUNT_BYTES, _PLAY_BYTES = 8, OutlinedPlay.dtype.itemsize
 
 
 @routine
@@ -178,7 +178,7 @@ def cut(state: "State", users: np.ndarray, stops: np.ndarray) -> Iterator[Cut]:
         user, first, last, reports, rows_stop, mentions_stop, sources_stop = extent
         name = str(people.names[user])
         parts = (
-            reports.to_bytes(COUNT_BYTES, "little"),
+            reports.to_bytes(_COUNT_BYTES, "little"),
             outlined[row : row + reports],
             names[mention:mentions_stop],
         )
@@ -221,9 +221,15 @@ def _part(chapter: Chapter, which: np.ndarray) -> bytes:
     return _encode(Chapter(chapter.user, rows.tobytes(), len(rows), mentions, sources))
 
 
+@routine
+def contents_of(outline: np.ndarray) -> tuple[Array[OutlinedPlay], Array[Names]]:
+    middle = _COUNT_BYTES + outline[:_COUNT_BYTES].view(np.int64)[0] * _PLAY_BYTES
+    return outline[_COUNT_BYTES:middle].view(OutlinedPlay), outline[middle:].view(Names)
+
+
 def times_in(outline: bytes) -> np.ndarray:
-    count = int.from_bytes(outline[:COUNT_BYTES], "little")
-    return np.frombuffer(outline, OutlinedPlay, count, COUNT_BYTES)["time"]
+    count = int.from_bytes(outline[:_COUNT_BYTES], "little")
+    return np.frombuffer(outline, OutlinedPlay, count, _COUNT_BYTES)["time"]
 
 
 def plays_of(chapters: Iterable[bytes], with_resends: bool = True) -> tuple[Plays, np.ndarray]:

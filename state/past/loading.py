@@ -1,5 +1,7 @@
 """Filling a listener's row of the cache from their outlines, and keeping it up with the window."""
 
+import numpy as np
+
 from state.derived.tallies import add_listen, add_report, claim, last_play, make_room, tally_of
 from state.derived.timeline import OTHER_SOURCE_SECONDS, artist_key, classify
 from state.facts.ingest import place_after
@@ -17,7 +19,7 @@ from state.kernel import (
     routine,
     zeros,
 )
-from state.past.chapter import OutlinedPlay
+from state.past.chapter import contents_of
 from state.records import Names, Tally
 from state.tables import LISTED, LISTEN, NONE, Tables
 
@@ -32,27 +34,38 @@ class Heard(Names):
     artist_row: i4  # the same or, below NONE, a number for each artist that the catalogue lacks
 
 
+class _Origin(Record):
+    source: i4
+    label: i4
+
+
 class _Numbered(Record):
     key: i8
     number: i8
 
 
 @routine
-def _distinct(names: Array[Names]) -> tuple[Array[Heard], Array[int]]:
-    """The different tracks, and which of them each mention is."""
-    slots, heard = zeros(slots_for(len(names)), _Numbered), empty(len(names), Heard)
-    numbers, count = empty(len(names), i4), 0
+def _number_tracks(
+    names: Array[Names],
+    first: int,
+    slots: Array[int],
+    heard: Array[Heard],
+    count: int,
+    numbers: Array[int],
+) -> int:
+    """Find a chapter's mentions among the `count` tracks heard so far. Returns the new count."""
     for at, name in enumerate(names):
-        slot = slot_of(slots, name.track)
-        is_new = slot.key == 0
-        if is_new:
-            slot.key, slot.number = name.track + 1, count
-            count += 1
-        track, numbers[at] = heard[slot.number], slot.number
+        place = name.track & (len(slots) - 1)
+        while slots[place] and heard[slots[place] - 1].track != name.track:
+            place = (place + 1) & (len(slots) - 1)
+        is_new = slots[place] == 0
+        count += is_new
+        slots[place] += is_new * count
+        track, numbers[at] = heard[slots[place] - 1], slots[place] - 1
         if is_new or (name.artist and not track.artist):
             track.track, track.artist, track.name = name.track, name.artist, name.name
-            track.song, track.mention = name.song, at
-    return heard[:count], numbers
+            track.song, track.mention = name.song, first + at
+    return count
 
 
 @routine
@@ -82,36 +95,45 @@ def _look_up(tables: Tables, heard: Array[Heard]) -> tuple[int, int]:
 
 @kernel
 def read_outlines(
-    tables: Tables,
-    row: int,
-    user: int,
-    plays: Array[OutlinedPlay],
-    names: Array[Names],
-    ends: Array[int],
+    tables: Tables, row: int, user: int, outlines: np.ndarray, ends: np.ndarray
 ) -> tuple[Array[Heard], int, int]:
     """Write the past's timeline, with places in the result for tracks. Then call `count_past`.
 
-    `ends` has, for each chapter, where its plays end and then where its names do.
+    `ends` has the size of each outline, and gets the place where its mentions end.
     """
-    about = tables.cached[row]
-    about.user, about.past = user, len(plays)
-    about.listed = 0 if user == NONE else place_after(tables, user, 0, False, -1)
-    heard, numbers = _distinct(names)
-    past = resize(tables.cached_timeline, row, about.listed + about.past)[about.listed :]
-    start = first_name = 0
-    for chapter in range(0, len(ends), 2):
-        for place in range(start, ends[chapter]):
-            entry, play = past[place], plays[place]
-            entry.time, entry.track = play.time, numbers[first_name + play.mention]
+    about, start, mentions = tables.cached[row], 0, 0
+    for size in ends:
+        plays, names = contents_of(outlines[start : start + size])
+        about.past, mentions, start = about.past + len(plays), mentions + len(names), start + size
+    about.user, window = user, 0
+    if user != NONE:
+        about.listed, window = place_after(tables, user, 0, False, -1), len(tables.timeline[user])
+    past = resize(tables.cached_timeline, row, about.past + window)[about.listed :][: about.past]
+    slots, heard = zeros(slots_for(mentions * 2 // 3 + 1), i4), empty(mentions, Heard)
+    numbers, origins = empty(mentions, i4), empty(about.past, _Origin)
+    start = mentions = count = place = 0
+    for chapter, size in enumerate(ends):
+        plays, names = contents_of(outlines[start : start + size])
+        count = _number_tracks(names, mentions, slots, heard, count, numbers)
+        for play in plays:
+            entry, origin = past[place], origins[place]
+            entry.time, entry.track, entry.autoplay = (
+                play.time,
+                numbers[play.mention],
+                play.autoplay,
+            )
             entry.nature = entry.counted_as = play.nature
-            entry.autoplay = play.autoplay
-        start, first_name = ends[chapter], ends[chapter + 1]
+            origin.source, origin.label = play.source, play.label
+            place += 1
+        start, mentions = start + size, mentions + len(names)
+        ends[chapter] = mentions
+    heard = heard[:count]
     for place in range(len(past)):
         # A report with none near it counts as what it is.
         if past[min(place + 1, len(past) - 1)].time <= past[place].time + 1 or (
             place and past[place].time <= past[place - 1].time + OTHER_SOURCE_SECONDS
         ):
-            past[place].counted_as = classify(past, plays, place)
+            past[place].counted_as = classify(past, origins, place)
     tracks, artists = _look_up(tables, heard)
     return heard, tracks, artists
 
@@ -131,7 +153,7 @@ def _describe(tables: Tables, track: Heard) -> None:
 
 @routine
 def _note_names(tables: Tables, row: int, heard: Array[Heard], lent: int) -> None:
-    known = resize(tables.cached_names, row, slots_for(len(heard) + 2 * lent))
+    known = resize(tables.cached_names, row, slots_for((len(heard) + 2 * lent) * 2 // 3 + 1))
     for slot in known:
         slot.key = 0
     for track in heard:
@@ -159,7 +181,7 @@ def count_past(
     about, timeline = tables.cached[row], edit(tables.cached_timeline, row)
     keys = resize(tables.cached_artist_keys, row, len(timeline))
     reports, listens = zeros(len(heard), Tally), zeros(len(heard), Tally)
-    for place in range(about.listed, len(timeline)):
+    for place in range(about.listed, about.listed + about.past):
         entry, keys[place] = timeline[place], NONE
         track = heard[entry.track]
         add_report(reports[entry.track], entry, entry.counted_as, 1)
@@ -168,7 +190,8 @@ def count_past(
             keys[place] = artist_key(track.row, track.artist_row)
         entry.track = track.row
     about.tracks, about.artists = len(heard), 0
-    tallies = make_room(tables.cached_tracks, row, len(heard))
+    window = 0 if about.user == NONE else tables.users[about.user].tracks
+    tallies = make_room(tables.cached_tracks, row, len(heard) + window)
     for at, track in enumerate(heard):
         tally, counted = slot_of(tallies, track.row), reports[at]
         tally.key, tally.last, tally.skips = track.row + 1, counted.last, counted.skips
@@ -179,33 +202,41 @@ def count_past(
             about.artists += claim(tally, track.artist_row)
             tally.plays += listens[at].plays
             tally.autoplays += listens[at].autoplays
-    for place in range(about.listed):
-        _copy(tables, row, place, place)
     if about.user != NONE:
-        tables.unchanged[about.user] = about.listed
+        _copy(tables, row, 0, about.listed, 0)
+        _copy(tables, row, about.listed, len(timeline) - about.past, about.past)
 
 
 @routine
-def _count(tables: Tables, row: int, place: int, sign: int) -> None:
-    about, timeline = tables.cached[row], tables.cached_timeline[row]
-    entry, artist = timeline[place], tables.cached_artist_keys[row][place]
-    tally = tally_of(tables.cached_tracks, row, about.tracks, entry.track)
-    about.tracks += claim(tally, entry.track)
-    if add_report(tally, entry, entry.counted_as, sign):
-        tally.last = last_play(timeline[:place], tally)
-    about.has_skips |= tally.skips > 0
-    if artist > NONE:
-        tally = tally_of(tables.cached_artists, row, about.artists, artist)
-        about.artists += claim(tally, artist)
-        add_listen(tally, entry.autoplay, sign)
+def _count(tables: Tables, row: int, places: range, sign: int) -> None:
+    about, timeline, keys = (
+        tables.cached[row],
+        tables.cached_timeline[row],
+        tables.cached_artist_keys[row],
+    )
+    for place in places:
+        entry, artist = timeline[place], keys[place]
+        tally = tally_of(tables.cached_tracks, row, about.tracks, entry.track)
+        about.tracks += claim(tally, entry.track)
+        if add_report(tally, entry, entry.counted_as, sign):
+            tally.last = last_play(timeline[:place], tally)
+        about.has_skips |= tally.skips > 0
+        if artist > NONE:
+            tally = tally_of(tables.cached_artists, row, about.artists, artist)
+            about.artists += claim(tally, artist)
+            add_listen(tally, entry.autoplay, sign)
 
 
 @routine
-def _copy(tables: Tables, row: int, source: int, target: int) -> None:
+def _copy(tables: Tables, row: int, first: int, stop: int, shift: int) -> None:
+    """Some places of the window's timeline, to as many further on in the cache's."""
     user = tables.cached[row].user
-    edit(tables.cached_timeline, row)[target] = tables.timeline[user][source]
-    edit(tables.cached_artist_keys, row)[target] = tables.timeline_artists[user][source]
-    _count(tables, row, target, 1)
+    timeline, keys = edit(tables.cached_timeline, row), edit(tables.cached_artist_keys, row)
+    for place in range(first, stop):
+        timeline[place + shift] = tables.timeline[user][place]
+        keys[place + shift] = tables.timeline_artists[user][place]
+    _count(tables, row, range(first + shift, stop + shift, 1), 1)
+    tables.unchanged[user] = stop
 
 
 @kernel
@@ -217,13 +248,10 @@ def follow_window(tables: Tables, row: int, user: int) -> bool:
     about.user, first, window = user, tables.unchanged[user], tables.timeline[user]
     if first < about.listed or (first < len(window) and window[first].nature == LISTED):
         return False
-    for place in range(len(tables.cached_timeline[row]) - 1, about.past + first - 1, -1):
-        _count(tables, row, place, -1)
+    _count(tables, row, range(len(tables.cached_timeline[row]) - 1, about.past + first - 1, -1), -1)
     resize(tables.cached_timeline, row, about.past + len(window))
     resize(tables.cached_artist_keys, row, about.past + len(window))
-    for place in range(first, len(window)):
-        _copy(tables, row, place, about.past + place)
-    tables.unchanged[user] = len(window)
+    _copy(tables, row, first, len(window), about.past)
     return True
 
 
