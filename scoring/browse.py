@@ -9,7 +9,7 @@ import numpy as np
 from state.facts import reports
 from state.facts.names import fold, track_id_of
 from state.kernel import Array, empty, i4, kernel
-from state.past.own import has_played, own_timeline
+from state.past.own import NOBODY, has_played
 from state.state import State
 from state.steps import Job
 from state.tables import LISTEN, NONE, UNTIMED, Tables
@@ -33,7 +33,7 @@ def _visible(tables: Tables, own: int, tracks: Array[int]) -> np.ndarray:
 
 @kernel
 def _last_heard(tables: Tables, own: int, count: int) -> Array[int]:
-    timeline, tracks = own_timeline(tables, own), empty(count, i4)
+    timeline, tracks = tables.own_timeline[own], empty(count, i4)
     for place in range(len(timeline) - 1, -1, -1):
         if timeline[place].counted_as == LISTEN or timeline[place].counted_as == UNTIMED:
             count -= 1
@@ -80,7 +80,7 @@ class Browser:
 
     def profile(self, name: str) -> Profile | None:
         state, tables = self._state, self._state.tables
-        if (own := state.cache.own(name)) == NONE:
+        if (own := state.cache.own(name)) == NOBODY:
             return None
         heard = _last_heard(tables, own, _RECENT)
         recent = [Recommendation(0.0, *it) for it in state.cache.details_of(name, heard)]
@@ -94,7 +94,7 @@ class Browser:
     def _top_artists(self, name: str, own: int) -> list[tuple[str, int]]:
         """Each is spelled as in their track that the user plays most."""
         tables = self._state.tables
-        tallies = tables.user_tracks[own] if own >= 0 else tables.cached_tracks[~own]
+        tallies = tables.own_tracks[own]
         played = np.flatnonzero(tallies["plays"])
         tracks, counts = tallies["key"][played] - 1, tallies["plays"][played]
         about = tables.tracks[tracks]
@@ -112,7 +112,9 @@ class Browser:
         user = self._state.people.ids.get(name)
         if user is None or all(it.uri for it in listed):
             return
-        mentions = np.asarray(reports.last_mentions(self._state.tables, user, tracks))
+        mentions = np.asarray(
+            reports.last_mentions(self._state.tables, user, self._state.cache.own(name), tracks)
+        )
         places = np.flatnonzero(mentions != NONE)
         spelled = self._state.catalogue.spellings.spelled(mentions[places])
         for at, mention in zip(places.tolist(), spelled, strict=True):

@@ -245,6 +245,7 @@ class Changes:
             yield
         yield from reports.erase(self.tables, user, self._step)
         people.release(np.array([user]))
+        self.state.cache.drop(name)
         for playlist, version in playlists:
             yield from self._store_playlist(playlist, version.stamp, version.listener_sent_us, NONE)
         for some, stamps in plays:

@@ -15,7 +15,7 @@ from state.facts.lookup import items_in
 from state.kernel import Rows, fields_of
 from state.past.chapter import plays_of
 from state.past.shelf import CHAPTER, Entry
-from state.records import Totals
+from state.records import Ending, Mark, Totals
 from state.steps import Job, in_groups
 from state.store.snapshot import Contents
 from state.tables import ARTISTS, TRACKS, Tables
@@ -27,7 +27,9 @@ _encode = msgspec.msgpack.Encoder(order="sorted").encode
 # For each table: which of its fields are internal ids, and of what kind.
 _IDS = {
     "users": {},
-    "reports": {"mention": "mentions", "source": "sources"},
+    "reports": {"mention": "mentions"},
+    "marks": {},
+    "endings": {"source": "sources"},
     "timeline": {"track": "tracks"},
     "user_spans": {"session": "sessions"},
     "user_sessions": {"owner": "users", "session": "sessions"},
@@ -44,9 +46,11 @@ _IDS = {
 _COUNTS = {
     "track_pairs": ("item", "tracks", ["count"]),
     "artist_pairs": ("item", "artists", ["count"]),
-    "user_tracks": ("key", "tracks", ["plays", "autoplays", "skips", "last"]),
+    "user_tracks": ("key", "tracks", ["plays", "autoplays"]),
     "user_artists": ("key", "artists", ["plays", "autoplays"]),
 }
+# A row of these alone is the same as an empty one.
+_BLANK = {"marks": np.array((0, ABSENT), Mark), "endings": np.array((ABSENT,) * 3, Ending)}
 # These depend on what was retracted, or on when the facts arrived.
 _TOTALS = [it for it in fields_of(Totals) if it != "since_horizon"]
 _INCIDENTAL = {("users", it) for it in ("tracks", "artists", "names_added")} | {
@@ -80,11 +84,12 @@ def table_digests(contents: Contents) -> Job[dict[str, int]]:
                     values = items[field] != ABSENT if field == "listener_sent_us" else items[field]
                     hashes = _mix(hashes, names[ids[field]][values] if field in ids else values)
                     yield
-            sums[name] += int(hashes[owners != 0].sum())
-    for name, (field, kind, counts) in _COUNTS.items():
+            counts = (owners != 0) & (items != _BLANK[name] if name in _BLANK else True)
+            sums[name] += int(hashes[counts].sum())
+    for name, (field, kind, numbers) in _COUNTS.items():
         for owners, _, items in _items(name, arrays[name], names):
             hashes = _mix(owners, names[kind][items[field] - (field == "key")])
-            for count in counts:
+            for count in numbers:
                 hashes = _mix(hashes, 1)
                 sums[name] += int((hashes * items[count]).sum())
                 yield

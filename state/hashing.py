@@ -36,9 +36,14 @@ def home_of(slots: Array[Slot], item: int) -> int:
 
 
 @routine
-def slot_of(slots: Array[Slot], item: int) -> Slot:
-    """The item's slot, or else a free one. The table's size is a power of two, and it has room."""
+def place_of(slots: Array[Slot], item: int) -> int:
+    """Of the item's slot, or else of a free one. The table's size is a power of two, with room."""
     place = home_of(slots, item)
     while slots[place].key != 0 and slots[place].key != item + 1:
         place = (place + 1) & (len(slots) - 1)
-    return slots[place]
+    return place
+
+
+@routine
+def slot_of(slots: Array[Slot], item: int) -> Slot:
+    return slots[place_of(slots, item)]

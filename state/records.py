@@ -3,7 +3,7 @@
 A `tiebreak` is a hash of external names, so that no order depends on internal ids.
 """
 
-from state.kernel import Record, f4, i1, i4, i8, u1, u4
+from state.kernel import Record, f4, i1, i4, i8, u1, u2, u4
 
 
 class Rules(Record):
@@ -51,24 +51,38 @@ class TimelineEntry(Record):
     skipped: i1
 
 
-class Report(Record):
-    """The rest of it."""
+class Report(Record, packed=True):
+    """The rest of it, with a Mark and an Ending."""
 
-    label: i8  # of its session, or 0. A playlist's is negative.
     stamp: i8  # see `state.facts.stamps`
-    listener_sent_us: i8
     mention: i4
+
+
+class Mark(Record):
+    label: i8  # of its session, or 0. A playlist's is negative.
+    listener_sent_us: i8
+
+
+class Ending(Record):
     ms_played: i4
     duration_ms: i4
     source: i4
 
 
-class ArrivedPlay(Report):
-    """Both in one record, as they arrived."""
+class ArrivedPlay(Ending, Report, Mark):
+    """All of these in one record, as they arrived."""
 
     time: u4
     skipped: i1
     autoplay: bool
+
+
+class Count(Record):
+    """These wrap round: at just 65,536 plays in the window, a listener counts as having none."""
+
+    key: i4  # the track or artist plus one
+    plays: u2  # with `autoplays`
+    autoplays: u2
 
 
 class Tally(Record):

@@ -6,8 +6,11 @@ from state.records import (
     ArtistRecord,
     Audience,
     CachedListener,
+    Count,
+    Ending,
     Key,
     Listen,
+    Mark,
     MentionRecord,
     Names,
     Pair,
@@ -60,12 +63,15 @@ class Tables(KernelArrays):
     reports = RowColumn(Report, per="users")
     timeline = RowColumn(TimelineEntry, per="users")
     timeline_artists = RowColumn(i4, per="users")  # see `timeline.artist_key`; NONE in no session
+    # As long as those, or empty: see `state.facts.extras`.
+    marks = RowColumn(Mark, per="users")
+    endings = RowColumn(Ending, per="users")
     # Later reports of a stored play, in the same order, while an older `forget` may yet be read.
     resends = RowColumn(ArrivedPlay, per="users")
     source_uses = Column(i4, per="sources")
-    # Each user's long-term statistics, as hash tables.
-    user_tracks = RowColumn(Tally, per="users")
-    user_artists = RowColumn(Tally, per="users")
+    # Hash tables.
+    user_tracks = RowColumn(Count, per="users")
+    user_artists = RowColumn(Count, per="users")
     user_spans = RowColumn(Span, per="users")  # by label, then by start
     user_sessions = RowColumn(Posting, per="users")
 
@@ -108,13 +114,14 @@ class Tables(KernelArrays):
     # How many plays each five minutes have had, from the horizon on.
     day_plays = RowColumn(i4, per="days")
 
-    # The cache of listeners with a past: see `state.past.own`.
+    # The cache: listeners' whole histories and long-term statistics, as requests read them.
+    # A timeline has their playlists, then their past, then their plays in the window.
     cached = Column(CachedListener, per="cached", kept=False)
-    cached_timeline = RowColumn(TimelineEntry, per="cached", kept=False)
-    cached_artist_keys = RowColumn(i4, per="cached", kept=False)
-    cached_tracks = RowColumn(Tally, per="cached", kept=False)
-    cached_artists = RowColumn(Tally, per="cached", kept=False)
-    cached_names = RowColumn(Key, per="cached", kept=False)  # see `loading.has_any_name`
+    own_timeline = RowColumn(TimelineEntry, per="cached", kept=False)
+    own_artist_keys = RowColumn(i4, per="cached", kept=False)
+    own_tracks = RowColumn(Tally, per="cached", kept=False)
+    own_artists = RowColumn(Tally, per="cached", kept=False)
+    own_names = RowColumn(Key, per="cached", kept=False)  # see `loading.has_any_name`
     unchanged = Column(i4, per="users", kept=False)  # how much of their timeline the cache has
     pasts = Column(u1, per="users", kept=False)  # see `Pasts.has_past`
     mention_names = Column(Names, per="mentions", kept=False)  # once one of its plays has aged

@@ -20,7 +20,9 @@ _START = pl.col("position").min().over("run")
 def _reports(state: State) -> pl.DataFrame:
     """Every stored report by user and time. Its `run` stands for its session, if it has one."""
     tables = state.tables
-    timeline, labels = tables.timeline.joined(), tables.reports.joined()["label"]
+    timeline = tables.timeline.joined()
+    labels = np.zeros(len(timeline), np.int64)
+    labels[(tables.marks.sizes > 0).repeat(tables.timeline.sizes)] = tables.marks.joined()["label"]
     users = np.arange(len(tables.timeline), dtype=np.int32).repeat(tables.timeline.sizes)
     # A user's spans go by label and then by time, and a long session is stored in parts.
     places = np.flatnonzero(np.isin(timeline["counted_as"], (LISTEN, LISTED)))

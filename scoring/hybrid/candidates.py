@@ -7,7 +7,6 @@ from scoring.request.filters import allowed
 from scoring.request.query import Query
 from state.hashing import home_of
 from state.kernel import Array, add_to, dot, prefetch, routine, zero
-from state.past.own import own_tracks
 from state.tables import Tables
 
 SHORTLIST, WIDE_SHORTLIST = 144, 288
@@ -73,7 +72,7 @@ def make_shortlist(tables: Tables, query: Query, evidence: DeclaredEvidence) -> 
     _sum_votes(evidence)
     extend(tables, query, evidence)
     chosen, kept = _likeliest(tables, query, evidence), 0
-    tallies = own_tracks(tables, query.asked.own)
+    tallies = tables.own_tracks[query.asked.own]
     for slot in chosen:
         track = evidence.candidates[slot].track
         prefetch(tables.tracks, track)

@@ -9,7 +9,7 @@ from scoring.hybrid.layout import DeclaredEvidence
 from scoring.hybrid.weights import FIRST_UNITS, Weights
 from scoring.request.answer import propose
 from scoring.request.query import Query
-from scoring.request.skips import SKIP_PENALTY, may_have_skips, skip_penalty
+from scoring.request.skips import SKIP_PENALTY, skip_penalty
 from state.kernel import (
     Array,
     Column,
@@ -24,7 +24,6 @@ from state.kernel import (
     routine,
     weighted_sums,
 )
-from state.past.own import own_timeline
 from state.tables import DAY, SKIP, Tables
 
 # A skip among a listener's latest reports, within a day, counts a second time.
@@ -67,7 +66,7 @@ def _discount_skips(
     discounts = evidence.values
     for slot in evidence.shortlist[: len(chances)]:
         discounts[slot] = skip_penalty(tables, query, evidence.candidates[slot].track)
-    for entry in own_timeline(tables, query.asked.own)[-LATEST_REPORTS:]:
+    for entry in tables.own_timeline[query.asked.own][-LATEST_REPORTS:]:
         if entry.counted_as == SKIP and query.asked.at - entry.time < DAY:
             discounts[evidence.track_slots[entry.track]] *= SKIP_PENALTY
     for row in range(len(chances)):
@@ -88,7 +87,7 @@ def rank(
     for row in range(len(slots)):
         chances[row] = math.exp(max(_LEAST_LOGIT, logits[row] - top))
         total += chances[row]
-    if may_have_skips(tables, query):
+    if tables.cached[query.asked.own].has_skips:
         _discount_skips(tables, query, evidence, chances)
     low = bracket(chances, query.asked.wanted)[0]
     for row, slot in enumerate(slots):

@@ -13,6 +13,7 @@ from scoring.settings import EngineSettings
 from scoring.sums import Sums
 from state.facts.names import fold, track_id_of
 from state.kernel import KernelArrays
+from state.past.own import NOBODY
 from state.state import State
 from state.tables import NONE
 from topics import limits
@@ -35,7 +36,7 @@ class Context:
         self.state, self.tables, self.settings = state, state.tables, settings
         self.query = Query()
         self.query.extend("places", 10 * limits.LIST_LENGTH)  # a radio queue is cut from more
-        # Whose request is open, if the cache holds them.
+        # Whose request is open, if they have a history.
         self.listener: str | None = None
         self._sums: dict[tuple[str, str], Sums] = {}
         self._sizes: list[int] = []
@@ -74,11 +75,10 @@ class Context:
         """Begin a request, for at most `wanted` tracks."""
         people, codes, playing_at = self.state.people, _NO_SEEDS, NONE
         at = self.state.newest_time() if request.at is None else request.at
-        user = own = people.ids.get(request.user, NONE)
-        if request.user is not None and self.state.horizon:
-            own = self.state.cache.own(request.user)
-            self.grow()
-        self.listener = request.user if own < NONE else None
+        user, own = people.ids.get(request.user, NONE), self.state.cache.own(request.user)
+        self.listener = request.user if own != NOBODY else None
+        if self.listener and self.state.horizon:
+            self.grow()  # for the tracks that the cache has borrowed
         if request.recent:
             codes = self._seed_codes(request.recent)
         elif playing := people.playing_now.get(request.user):

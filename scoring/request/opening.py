@@ -2,8 +2,9 @@
 
 from scoring.request.query import Query
 from state.derived.sessions import FOREVER, first_span_after
+from state.facts.extras import label_at
 from state.kernel import Array, grow, int32, int64, kernel, prefetch, resize, routine, truncate
-from state.past.own import own_timeline, place_in_window
+from state.past.own import NOBODY, place_in_window
 from state.records import TimelineEntry
 from state.tables import LISTED, LISTEN, NONE, SKIP, UNTIMED, Tables
 
@@ -80,12 +81,12 @@ def _add_seeds(tables: Tables, query: Query, codes: Array[int]) -> None:
 @routine
 def _open_for_user(tables: Tables, query: Query, playing: Array[int], playing_at: int) -> None:
     asked, gap = query.asked, tables.rules.session_gap
-    timeline = own_timeline(tables, asked.own)
+    timeline = tables.own_timeline[asked.own]
     last, span = _last_listen(timeline), NONE
     time = int64(timeline[last].time) if last >= 0 else 0
     inside = place_in_window(tables, asked.own, last)
     if inside != NONE and timeline[last].counted_as != UNTIMED:
-        label = tables.reports[asked.user][inside].label
+        label = label_at(tables.marks[asked.user], inside)
         span = first_span_after(tables.user_spans[asked.user], label, time) - 1
     can_go_on = span != NONE and timeline[last].counted_as != LISTED
     if not asked.stored:
@@ -133,10 +134,10 @@ def open_query(
     asked.regional = asked.bans_artists = False
     asked.filters_many = discover or declared_only
     truncate(query.seeds, 0, 0)
-    if playing_at == NONE or own == NONE:
+    if playing_at == NONE or own == NOBODY:
         _add_seeds(tables, query, codes)
     asked.stored = len(query.seeds[0]) == 0
-    if own != NONE:
+    if own != NOBODY:
         _open_for_user(tables, query, codes[: 0 if playing_at == NONE else 1], playing_at)
     seeds = query.seeds[0]
     for seed in seeds if discover else seeds[-1:]:

@@ -15,7 +15,7 @@ class SeedRecord(Record):
 class Asked(Record):
     number: i8  # of this request: marks that hold it are current
     user: i8  # in the window, or NONE
-    own: i8  # see `state.past.own`
+    own: i8  # their row of the cache, or NOBODY
     at: i8
     session: i8  # the user's stored session that is neither a neighbour nor history, or NONE
     session_start: i8  # when `h` began

@@ -11,8 +11,9 @@ from scoring.signals.shared import add_seed_artists, seed_tracks, unknown_seeds
 from scoring.signals.signal import Signal
 from scoring.sums import Sums, add, clear
 from state.derived.tallies import is_play
+from state.facts.extras import label_at
 from state.kernel import Array, Record, empty, f8, i8, int64, kernel, prefetch, routine
-from state.past.own import own_timeline, place_in_window
+from state.past.own import NOBODY, place_in_window
 from state.tables import DAY, LISTEN, NONE, Tables
 from topics.requests import Request
 
@@ -48,7 +49,7 @@ _REASONS = {
 def _count_earlier_plays(tables: Tables, query: Query, rule: _Rule, tracks: Sums) -> Array[_Heard]:
     """Count each track's plays in `lth`, newest first, and return when they were."""
     asked = query.asked
-    timeline = own_timeline(tables, asked.own)
+    timeline = tables.own_timeline[asked.own]
     heard, counted = empty(min(len(timeline), rule.history_plays), _Heard), 0
     # The current session is the one of the last listen, so it has the first label met.
     current, label = 0 if asked.session == NONE else len(tables.listens[asked.session]), NONE
@@ -56,9 +57,9 @@ def _count_earlier_plays(tables: Tables, query: Query, rule: _Rule, tracks: Sums
         entry = timeline[place]
         inside = place_in_window(tables, asked.own, place) if current else NONE
         if inside != NONE and tables.timeline_artists[asked.user][inside] != NONE:
-            report = tables.reports[asked.user][inside]
-            label = report.label if label == NONE else label
-            if report.label == label:
+            its_label = label_at(tables.marks[asked.user], inside)
+            label = its_label if label == NONE else label
+            if its_label == label:
                 current -= 1
                 continue
         if not is_play(entry.counted_as):
@@ -81,7 +82,7 @@ def _add_repeats(
     tables: Tables, query: Query, rules: Array[_Rule], artists: Sums, seen: Sums, tracks: Sums
 ) -> None:
     rule = rules[0]
-    if query.asked.own == NONE:
+    if query.asked.own == NOBODY:
         return
     heard = _count_earlier_plays(tables, query, rule, tracks)
     seeds, repeats = seed_tracks(query, rule.session_plays, seen), 0

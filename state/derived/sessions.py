@@ -7,6 +7,7 @@ play arrives, so it disturbs one part only.
 
 from state.derived.counting import count_listens
 from state.derived.ordered import post
+from state.facts.extras import label_at
 from state.hashing import mix
 from state.kernel import Array, empty, i8, int64, push, resize, routine, splice
 from state.records import ArrivedPlay, Span, TimelineEntry
@@ -181,17 +182,17 @@ def _drop(tables: Tables, session: int) -> None:
 def _listens_between(
     tables: Tables, user: int, label: int, low: int, high: int, inside: int
 ) -> Array[int]:
-    timeline, reports = tables.timeline[user], tables.reports[user]
+    timeline, marks = tables.timeline[user], tables.marks[user]
     first, stop = first_at(timeline, low), first_at(timeline, high + 1)
     if label < 0:  # all playlists are at time 0, but the entries of each lie together
         first = stop = inside
-        while first > 0 and reports[first - 1].label == label:
+        while first > 0 and marks[first - 1].label == label:
             first -= 1
-        while stop < len(reports) and reports[stop].label == label:
+        while stop < len(marks) and marks[stop].label == label:
             stop += 1
     places, count = empty(stop - first, i8), 0
     for place in range(first, stop):
-        if tables.timeline_artists[user][place] != NONE and reports[place].label == label:
+        if tables.timeline_artists[user][place] != NONE and label_at(marks, place) == label:
             places[count] = place
             count += 1
     return places[:count]

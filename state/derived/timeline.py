@@ -6,7 +6,8 @@
 from typing import Any
 
 from state.derived.sessions import regroup
-from state.derived.tallies import tally_track
+from state.derived.tallies import is_play, tally_track
+from state.facts.extras import label_at, source_at
 from state.hashing import slot_of, slots_for
 from state.kernel import Array, Record, edit, empty, i8, int64, prefetch, routine, u4, zeros
 from state.records import TimelineEntry
@@ -66,12 +67,14 @@ def _bulk_reach(timeline: Array[TimelineEntry], place: int, direction: int) -> i
 
 
 @routine
-def classify(timeline: Array[TimelineEntry], reports: Array[Any], place: int) -> int:
-    """How a report counts. Of `reports` it reads the source, and whether there is a label."""
-    entry, source = timeline[place], reports[place].source
+def classify(
+    timeline: Array[TimelineEntry], marks: Array[Any], endings: Array[Any], place: int
+) -> int:
+    """How a report counts. It reads the sources of `endings`, and whether `marks` have labels."""
+    entry, source = timeline[place], source_at(endings, place)
     if entry.nature != LISTEN and entry.nature != SKIP:
         return entry.nature
-    if entry.nature == LISTEN and reports[place].label == 0 and _stamped_in_bulk(timeline, place):
+    if entry.nature == LISTEN and label_at(marks, place) == 0 and _stamped_in_bulk(timeline, place):
         return UNTIMED
     time, matched, counts_as = int64(entry.time), 0, int64(entry.nature)
     for earlier in range(place - 1, max(-1, place - 1 - DUPLICATE_SEARCH), -1):
@@ -82,7 +85,7 @@ def classify(timeline: Array[TimelineEntry], reports: Array[Any], place: int) ->
             continue
         if other.counted_as == RESEND:
             continue
-        if reports[earlier].source == source:
+        if source_at(endings, earlier) == source:
             if time - other.time <= SAME_SOURCE_SECONDS:
                 return RESEND
             matched += other.counted_as == ECHO
@@ -98,7 +101,8 @@ def classify(timeline: Array[TimelineEntry], reports: Array[Any], place: int) ->
 def _count_report(
     tables: Tables, user: int, entry: TimelineEntry, counted_as: int, sign: int
 ) -> None:
-    tally_track(tables, user, entry, counted_as, sign)
+    if is_play(counted_as):
+        tally_track(tables, user, entry, sign)
     if counted_as == LISTEN or counted_as == SKIP or counted_as == UNTIMED:
         totals = tables.totals
         totals.plays += sign
@@ -110,13 +114,13 @@ def _count_report(
 
 @routine
 def _regroup_each_label(tables: Tables, user: int, changed: Array[int]) -> None:
-    timeline, reports = tables.timeline[user], tables.reports[user]
+    timeline, marks = tables.timeline[user], tables.marks[user]
     slots, labels = zeros(slots_for(len(changed)), _Stretch), empty(len(changed), i8)
     count = 0
     for place in changed:
-        stretch = slot_of(slots, reports[place].label)
+        stretch = slot_of(slots, label_at(marks, place))
         if not stretch.key:
-            labels[count] = reports[place].label
+            labels[count] = label_at(marks, place)
             stretch.key, stretch.start, stretch.inside = (
                 labels[count] + 1,
                 timeline[place].time,
@@ -134,7 +138,7 @@ def revise(tables: Tables, user: int, first: int, stop: int) -> None:
     """Retract and reapply whatever changes to a user's reports at `first:stop` affect."""
     if first >= stop:
         return
-    timeline, reports = edit(tables.timeline, user), tables.reports[user]
+    timeline, marks, endings = edit(tables.timeline, user), tables.marks[user], tables.endings[user]
     artists = edit(tables.timeline_artists, user)
     start, last = _bulk_reach(timeline, first, -1), _bulk_reach(timeline, stop - 1, 1)
     tables.unchanged[user] = min(tables.unchanged[user], start)
@@ -149,7 +153,7 @@ def revise(tables: Tables, user: int, first: int, stop: int) -> None:
             if entry.nature != LISTEN:
                 continue
         prefetch(tables.tracks, timeline[min(place + 8, len(timeline) - 1)].track)
-        before, counted_as = entry.counted_as, classify(timeline, reports, place)
+        before, counted_as = entry.counted_as, classify(timeline, marks, endings, place)
         if counted_as != before:
             entry.counted_as = counted_as
             _count_report(tables, user, entry, before, -1)

@@ -7,6 +7,7 @@ from state.derived.sessions import FOREVER, first_at
 from state.derived.tallies import drop_zeros
 from state.derived.timeline import revise
 from state.facts.batch import ABSENT
+from state.facts.extras import label_at, read_extras, write_extras
 from state.facts.resends import amend, drop_resends, find_repeats, keep_resend
 from state.facts.sightings import count_sighting
 from state.kernel import (
@@ -24,7 +25,7 @@ from state.kernel import (
     splice,
 )
 from state.past.horizon import count_play
-from state.records import ArrivedPlay, Report, TimelineEntry
+from state.records import ArrivedPlay
 from state.tables import LISTED, LISTEN, NONE, NOTHING, SKIP, Tables
 
 SHORTEST_LISTEN_MS = 30_000
@@ -43,19 +44,18 @@ def is_skip(play: ArrivedPlay) -> bool:
 def read_report(tables: Tables, user: int, place: int, play: ArrivedPlay) -> None:
     entry, report = tables.timeline[user][place], tables.reports[user][place]
     play.time, play.skipped, play.autoplay = entry.time, entry.skipped, entry.autoplay
-    play.label, play.stamp, play.mention = report.label, report.stamp, report.mention
-    play.ms_played, play.duration_ms = report.ms_played, report.duration_ms
-    play.source, play.listener_sent_us = report.source, report.listener_sent_us
+    play.stamp, play.mention = report.stamp, report.mention
+    read_extras(tables, user, place, play)
 
 
 @routine
-def _write_report(tables: Tables, entry: TimelineEntry, report: Report, play: ArrivedPlay) -> None:
+def _write_report(tables: Tables, user: int, place: int, play: ArrivedPlay) -> None:
+    entry, report = edit(tables.timeline, user)[place], edit(tables.reports, user)[place]
     entry.time, entry.skipped, entry.autoplay = play.time, play.skipped, play.autoplay
     entry.track = tables.mentions[play.mention].track
     entry.nature = LISTED if play.label < 0 else SKIP if is_skip(play) else LISTEN
-    report.label, report.stamp, report.mention = play.label, play.stamp, play.mention
-    report.ms_played, report.duration_ms = play.ms_played, play.duration_ms
-    report.source, report.listener_sent_us = play.source, play.listener_sent_us
+    report.stamp, report.mention = play.stamp, play.mention
+    write_extras(tables, user, place, play)
 
 
 @routine
@@ -64,6 +64,10 @@ def _splice_reports(tables: Tables, user: int, first: int, stop: int, count: int
     after = len(splice(tables.timeline, user, first, stop, count))
     splice(tables.reports, user, first, stop, count)
     splice(tables.timeline_artists, user, first, stop, count)
+    if len(tables.marks[user]):
+        splice(tables.marks, user, first, stop, count)
+    if len(tables.endings[user]):
+        splice(tables.endings, user, first, stop, count)
     tables.unchanged[user] = min(tables.unchanged[user], first)
     tables.totals.reports += after - before
     if not tables.users[user].anonymous:
@@ -76,6 +80,10 @@ def _move_report(tables: Tables, user: int, source: int, target: int) -> None:
     keys = edit(tables.timeline_artists, user)
     timeline[target], reports[target] = timeline[source], reports[source]
     keys[target] = keys[source]
+    if len(tables.marks[user]):
+        edit(tables.marks, user)[target] = tables.marks[user][source]
+    if len(tables.endings[user]):
+        edit(tables.endings, user)[target] = tables.endings[user][source]
 
 
 @routine
@@ -85,7 +93,11 @@ def place_after(tables: Tables, user: int, time: int, listed: bool, stamp: int) 
     low, high = 0, len(timeline)
     middle = high - 1  # most are the newest
     while low < high:
-        other = (int64(timeline[middle].time), reports[middle].label >= 0, reports[middle].stamp)
+        other = (
+            int64(timeline[middle].time),
+            label_at(tables.marks[user], middle) >= 0,
+            reports[middle].stamp,
+        )
         if other <= (time, not listed, stamp):
             low = middle + 1
         else:
@@ -103,13 +115,13 @@ def _insert(tables: Tables, user: int, plays: Array[ArrivedPlay]) -> None:
         places[at] = place_after(tables, user, play.time, play.label < 0, play.stamp)
     unmoved = places[-1]
     _splice_reports(tables, user, unmoved, unmoved, len(plays))
-    timeline, reports = tables.timeline[user], tables.reports[user]
+    timeline = tables.timeline[user]
     for at in range(len(plays) - 1, -1, -1):
         while unmoved > places[at]:
             unmoved -= 1
             _move_report(tables, user, unmoved, unmoved + at + 1)
         place = places[at] + at
-        _write_report(tables, timeline[place], reports[place], plays[at])
+        _write_report(tables, user, place, plays[at])
         timeline[place].counted_as, tables.timeline_artists[user][place] = NOTHING, NONE
         sightings = tables.sightings[plays[at].mention]
         prefetch(sightings, len(sightings) - 1)
@@ -169,7 +181,7 @@ def _merge_repeats(
         elif firsts[at] == at:
             entry = edit(tables.timeline, user)[places[at]]
             nature = entry.nature
-            _write_report(tables, entry, edit(tables.reports, user)[places[at]], plays[at])
+            _write_report(tables, user, places[at], plays[at])
             revise(tables, user, places[at], places[at] + (entry.nature != nature))
     if replaced_stop:
         _sweep(tables, user, replaced_first, replaced_stop)
@@ -290,8 +302,5 @@ def change(
 
 
 @kernel
-def begin_erasure(tables: Tables, user: int) -> None:
-    """Drop a user's resends, and the times of last plays that each deletion would look up anew."""
+def drop_all_resends(tables: Tables, user: int) -> None:
     drop_resends(tables, user, FOREVER)
-    for tally in edit(tables.user_tracks, user):
-        tally.last = 0

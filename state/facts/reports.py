@@ -40,7 +40,7 @@ def delete(tables: Tables, user: int, first: int, stop: int, step: int) -> Steps
 
 def erase(tables: Tables, user: int, step: int) -> Steps:
     """Delete all of a user's reports, and every trace of them."""
-    ingest.begin_erasure(tables, user)
+    ingest.drop_all_resends(tables, user)
     yield from delete(tables, user, 0, tables.timeline.size(user), step)
     tallies = max(1, tables.user_tracks.size(user), tables.user_artists.size(user))
     for first in range(0, tallies, step):
@@ -117,11 +117,11 @@ def read(tables: Tables, user: int, first: int, stop: int) -> Array[ArrivedPlay]
 
 @kernel
 def places_of_playlist(tables: Tables, user: int, label: int, stamp: int) -> tuple[int, int]:
-    reports, stop = tables.reports[user], ingest.place_after(tables, user, 0, True, stamp)
-    while stop and reports[stop - 1].label != label:
+    marks, stop = tables.marks[user], ingest.place_after(tables, user, 0, True, stamp)
+    while stop and marks[stop - 1].label != label:
         stop -= 1
     first = stop
-    while first and reports[first - 1].label == label:
+    while first and marks[first - 1].label == label:
         first -= 1
     return first, stop
 
@@ -137,9 +137,9 @@ def places_of_plays(tables: Tables, user: int, low: int, high: int, most: int) -
 
 
 @kernel
-def last_mentions(tables: Tables, user: int, tracks: Array[int]) -> Array[int]:
-    """How a user's last play of each track spelled it, or NONE."""
-    timeline, tallies = tables.timeline[user], tables.user_tracks[user]
+def last_mentions(tables: Tables, user: int, own: int, tracks: Array[int]) -> Array[int]:
+    """How a user's last play of each track spelled it, or NONE if the window lacks it."""
+    timeline, tallies = tables.timeline[user], tables.own_tracks[own]
     mentions = np.full(len(tracks), NONE)
     for at in range(len(tracks) if len(tallies) else 0):
         time = slot_of(tallies, tracks[at]).last

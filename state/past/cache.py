@@ -1,4 +1,4 @@
-"""The listeners with a past who were asked for last. What it holds never changes an answer."""
+"""The listeners who were asked for last. What it holds never changes an answer."""
 
 from collections import OrderedDict
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from state.facts.pool import Pool
 from state.kernel import Array
 from state.past import chapter, loading
 from state.past.keys import listener_key
+from state.past.own import NOBODY
 from state.past.shelf import CHAPTER, OUTLINE
 from state.tables import NONE, Tables
 
@@ -29,6 +30,8 @@ class _Listener:
     row: int
     # How many of the catalogue's changes are known not to concern them.
     changes: int
+    # The shards that were held when they were loaded.
+    held: frozenset[int] | None
     # The tracks that only their past has, as `loading.Heard`, in order of their rows.
     lent: np.ndarray
     lent_artists: np.ndarray
@@ -51,26 +54,31 @@ class Cache:
     def reindex(self) -> None:
         self._rows.keep_only(np.zeros(1, np.int64))
 
-    def own(self, name: str) -> int:
-        """A listener's `own`, as in `state.past.own`. It holds until the next change or call."""
-        state = self._state
+    def own(self, name: str | None) -> int:
+        """A listener's row, which holds until the next change or call."""
+        if name is None:
+            return NOBODY
+        state, listener = self._state, self._listeners.get(name)
         user = state.people.ids.get(name, NONE)
-        if (listener := self._listeners.get(name)) and self._is_current(listener, user):
+        if listener and self._is_current(listener, user):
             self.hits += 1
             self._listeners.move_to_end(name)
-            return ~listener.row
+            return listener.row
         self.drop(name)
-        if not (state.horizon and state.past.has_past(name)) or state.past.lacks(name):
-            return user
+        has_past = state.horizon > 0 and state.past.has_past(name) and not state.past.lacks(name)
+        if user == NONE and not has_past:
+            return NOBODY
         self.misses += 1
-        self._listeners[name] = listener = self._load(name, user)
+        self._listeners[name] = listener = self._load(name, user, has_past)
         while self.size > self.most_bytes and len(self._listeners) > 1:
             self.drop(next(iter(self._listeners)))
-        return ~listener.row
+        return listener.row
 
     def _is_current(self, listener: _Listener, user: int) -> bool:
         log = self._state.catalogue.changes
-        if listener.changes != log.count:
+        if listener.held is not self._state.past.held:
+            return False
+        if listener.changes != log.count and listener.chapters:
             changed, listener.changes = log.since(listener.changes), log.count
             if changed is None or loading.has_any_name(self._tables, listener.row, changed):
                 return False
@@ -83,9 +91,9 @@ class Cache:
             self._state.catalogue.take_back("tracks", listener.lent["row"])
             self._state.catalogue.take_back("artists", listener.lent_artists)
 
-    def _load(self, name: str, user: int) -> _Listener:
+    def _load(self, name: str, user: int, has_past: bool) -> _Listener:
         tables, catalogue = self._tables, self._state.catalogue
-        found = dict(self._state.past.shelf.of(OUTLINE, listener_key(name)))
+        found = dict(self._state.past.shelf.of(OUTLINE, listener_key(name)) if has_past else ())
         outlines = np.frombuffer(bytearray().join(found.values()), np.uint8)
         row, ends = self._rows.take(1).item(), np.fromiter(map(len, found.values()), np.int64)
         heard, track_count, artist_count = loading.read_outlines(tables, row, user, outlines, ends)
@@ -94,7 +102,13 @@ class Cache:
         artists = catalogue.lend("artists", artist_count)
         loading.count_past(tables, row, heard, tracks, artists)
         listener = _Listener(
-            row, catalogue.changes.count, heard[lacking], artists, list(found), ends
+            row,
+            catalogue.changes.count,
+            self._state.past.held,
+            heard[lacking],
+            artists,
+            list(found),
+            ends,
         )
         rows = sum(getattr(tables, it).size(row) * Tables.fields[it].item.itemsize for it in _ROWS)
         others = len(found) * _CHAPTER_BYTES + (track_count + artist_count) * _LENT_BYTES
@@ -109,7 +123,7 @@ class Cache:
 
     def lent_tracks(self, name: str | None, field: str, text: str) -> np.ndarray:
         """As `loading.Heard`: those whose "track", "artist" or "name" is the hash of a text."""
-        if name is not None:
+        if name is not None and len(self._listeners[name].lent):
             listener, hashed = self._listeners[name], stable_hash(text)
             if loading.has_any_name(self._tables, listener.row, np.array([hashed])):
                 return listener.lent[listener.lent[field] == hashed]

@@ -1,8 +1,8 @@
-"""Filling a listener's row of the cache from their outlines, and keeping it up with the window."""
+"""Filling a listener's row of the cache from their outlines and the window, and keeping it up."""
 
 import numpy as np
 
-from state.derived.tallies import add_listen, add_report, claim, last_play, make_room, tally_of
+from state.derived.tallies import add_listen, claim, is_play, make_room, tally_of
 from state.derived.timeline import OTHER_SOURCE_SECONDS, artist_key, classify
 from state.facts.ingest import place_after
 from state.facts.lookup import artist_with, prefetch_track, track_with
@@ -20,10 +20,12 @@ from state.kernel import (
     zeros,
 )
 from state.past.chapter import contents_of
-from state.records import Names, Tally
-from state.tables import LISTED, LISTEN, NONE, Tables
+from state.records import Names, Tally, TimelineEntry
+from state.tables import LISTED, LISTEN, NONE, SKIP, Tables
 
 _AHEAD = 16
+# Taking a play back may search the timeline, so beyond this many it is quicker to load it anew.
+_MOST_TAKEN_BACK = 16
 
 
 class Heard(Names):
@@ -108,7 +110,7 @@ def read_outlines(
     about.user, window = user, 0
     if user != NONE:
         about.listed, window = place_after(tables, user, 0, False, -1), len(tables.timeline[user])
-    past = resize(tables.cached_timeline, row, about.past + window)[about.listed :][: about.past]
+    past = resize(tables.own_timeline, row, about.past + window)[about.listed :][: about.past]
     slots, heard = zeros(slots_for(mentions * 2 // 3 + 1), i4), empty(mentions, Heard)
     numbers, origins = empty(mentions, i4), empty(about.past, _Origin)
     start = mentions = count = place = 0
@@ -133,9 +135,25 @@ def read_outlines(
         if past[min(place + 1, len(past) - 1)].time <= past[place].time + 1 or (
             place and past[place].time <= past[place - 1].time + OTHER_SOURCE_SECONDS
         ):
-            past[place].counted_as = classify(past, origins, place)
+            past[place].counted_as = classify(past, origins, origins, place)
     tracks, artists = _look_up(tables, heard)
     return heard, tracks, artists
+
+
+@routine
+def _add_report(tally: Tally, entry: TimelineEntry, sign: int) -> None:
+    tally.skips += sign * (entry.counted_as == SKIP)
+    if is_play(entry.counted_as):
+        add_listen(tally, entry.autoplay, sign)
+        tally.last = max(tally.last, entry.time)
+
+
+@routine
+def _last_play(timeline: Array[TimelineEntry], track: int) -> int:
+    for place in range(len(timeline) - 1, -1, -1):
+        if timeline[place].track == track and is_play(timeline[place].counted_as):
+            return timeline[place].time
+    return 0
 
 
 @routine
@@ -153,7 +171,7 @@ def _describe(tables: Tables, track: Heard) -> None:
 
 @routine
 def _note_names(tables: Tables, row: int, heard: Array[Heard], lent: int) -> None:
-    known = resize(tables.cached_names, row, slots_for((len(heard) + 2 * lent) * 2 // 3 + 1))
+    known = resize(tables.own_names, row, slots_for((len(heard) + 2 * lent) * 2 // 3 + 1))
     for slot in known:
         slot.key = 0
     for track in heard:
@@ -178,27 +196,28 @@ def count_past(
             track.row = lent_tracks[lent]
             lent += 1
             _describe(tables, track)
-    about, timeline = tables.cached[row], edit(tables.cached_timeline, row)
-    keys = resize(tables.cached_artist_keys, row, len(timeline))
+    about, timeline = tables.cached[row], edit(tables.own_timeline, row)
+    keys = resize(tables.own_artist_keys, row, len(timeline))
     reports, listens = zeros(len(heard), Tally), zeros(len(heard), Tally)
     for place in range(about.listed, about.listed + about.past):
         entry, keys[place] = timeline[place], NONE
         track = heard[entry.track]
-        add_report(reports[entry.track], entry, entry.counted_as, 1)
+        _add_report(reports[entry.track], entry, 1)
         if entry.counted_as == LISTEN:
             add_listen(listens[entry.track], entry.autoplay, 1)
             keys[place] = artist_key(track.row, track.artist_row)
         entry.track = track.row
     about.tracks, about.artists = len(heard), 0
     window = 0 if about.user == NONE else tables.users[about.user].tracks
-    tallies = make_room(tables.cached_tracks, row, len(heard) + window)
+    make_room(tables.own_artists, row, (len(heard) + window) // 4)
+    tallies = make_room(tables.own_tracks, row, len(heard) + window)
     for at, track in enumerate(heard):
         tally, counted = slot_of(tallies, track.row), reports[at]
         tally.key, tally.last, tally.skips = track.row + 1, counted.last, counted.skips
         tally.plays, tally.autoplays = counted.plays, counted.autoplays
         about.has_skips |= counted.skips > 0
         if track.artist_row != NONE:
-            tally = tally_of(tables.cached_artists, row, about.artists, track.artist_row)
+            tally = tally_of(tables.own_artists, row, about.artists, track.artist_row)
             about.artists += claim(tally, track.artist_row)
             tally.plays += listens[at].plays
             tally.autoplays += listens[at].autoplays
@@ -211,18 +230,19 @@ def count_past(
 def _count(tables: Tables, row: int, places: range, sign: int) -> None:
     about, timeline, keys = (
         tables.cached[row],
-        tables.cached_timeline[row],
-        tables.cached_artist_keys[row],
+        tables.own_timeline[row],
+        tables.own_artist_keys[row],
     )
     for place in places:
         entry, artist = timeline[place], keys[place]
-        tally = tally_of(tables.cached_tracks, row, about.tracks, entry.track)
+        tally = tally_of(tables.own_tracks, row, about.tracks, entry.track)
         about.tracks += claim(tally, entry.track)
-        if add_report(tally, entry, entry.counted_as, sign):
-            tally.last = last_play(timeline[:place], tally)
+        _add_report(tally, entry, sign)
+        if sign < 0 and tally.last == entry.time:
+            tally.last = _last_play(timeline[:place], entry.track) if tally.plays else 0
         about.has_skips |= tally.skips > 0
         if artist > NONE:
-            tally = tally_of(tables.cached_artists, row, about.artists, artist)
+            tally = tally_of(tables.own_artists, row, about.artists, artist)
             about.artists += claim(tally, artist)
             add_listen(tally, entry.autoplay, sign)
 
@@ -231,7 +251,7 @@ def _count(tables: Tables, row: int, places: range, sign: int) -> None:
 def _copy(tables: Tables, row: int, first: int, stop: int, shift: int) -> None:
     """Some places of the window's timeline, to as many further on in the cache's."""
     user = tables.cached[row].user
-    timeline, keys = edit(tables.cached_timeline, row), edit(tables.cached_artist_keys, row)
+    timeline, keys = edit(tables.own_timeline, row), edit(tables.own_artist_keys, row)
     for place in range(first, stop):
         timeline[place + shift] = tables.timeline[user][place]
         keys[place + shift] = tables.timeline_artists[user][place]
@@ -241,16 +261,18 @@ def _copy(tables: Tables, row: int, first: int, stop: int, shift: int) -> None:
 
 @kernel
 def follow_window(tables: Tables, row: int, user: int) -> bool:
-    """Copy what has changed of a listener's plays in the window. False if their playlists have."""
+    """Copy what has changed of a listener's plays in the window. False if that is too much."""
     about = tables.cached[row]
     if user == NONE:
         return about.user == NONE
     about.user, first, window = user, tables.unchanged[user], tables.timeline[user]
     if first < about.listed or (first < len(window) and window[first].nature == LISTED):
         return False
-    _count(tables, row, range(len(tables.cached_timeline[row]) - 1, about.past + first - 1, -1), -1)
-    resize(tables.cached_timeline, row, about.past + len(window))
-    resize(tables.cached_artist_keys, row, about.past + len(window))
+    if len(tables.own_timeline[row]) - about.past - first > _MOST_TAKEN_BACK:
+        return False
+    _count(tables, row, range(len(tables.own_timeline[row]) - 1, about.past + first - 1, -1), -1)
+    resize(tables.own_timeline, row, about.past + len(window))
+    resize(tables.own_artist_keys, row, about.past + len(window))
     _copy(tables, row, first, len(window), about.past)
     return True
 
@@ -260,5 +282,5 @@ def has_any_name(tables: Tables, row: int, hashes: Array[int]) -> bool:
     """Whether the past has one of these tracks, or a lent track with such an artist or name."""
     found = False
     for value in hashes:
-        found |= slot_of(tables.cached_names[row], value).key != 0
+        found |= slot_of(tables.own_names[row], value).key != 0
     return found

@@ -16,7 +16,7 @@ class Stored:
     """An engine's tables, by external names."""
 
     def __init__(self, engine):
-        self.tables = engine.state.tables
+        self.tables, self.cache = engine.state.tables, engine.state.cache
         self.users, self.user_ids = engine.state.people.names, engine.state.people.ids
         self.track_ids, self.artist_ids = ids_of_tracks(engine), ids_of_artists(engine)
         self.tracks = {number: name for name, number in self.track_ids.items()}
@@ -53,7 +53,8 @@ class Stored:
         return counts
 
     def tallies(self, table, user, names, field):
-        rows = self.row(table, self.user_ids[user], "key", field)
+        index = self.cache.own(user) if table.startswith("own") else self.user_ids[user]
+        rows = self.row(table, index, "key", field)
         return {names[key - 1]: value for key, value in rows if value}
 
 
@@ -122,9 +123,11 @@ def check_tallies(stored, plain):
             "last": {it["track_id"]: it["played_at"] for it in heard if it["played_at"]},
         }
         for field, values in expected.items():
-            assert stored.tallies("user_tracks", user, stored.tracks, field) == values, field
+            for table in ("own_tracks", "user_tracks")[: 1 + field.endswith("plays")]:
+                assert stored.tallies(table, user, stored.tracks, field) == values, field
         artists = Counter(filter(None, plain.artists_of(in_sessions)))
-        assert stored.tallies("user_artists", user, stored.artists, "plays") == artists
+        for table in ("own_artists", "user_artists"):
+            assert stored.tallies(table, user, stored.artists, "plays") == artists
 
 
 def check_listeners(stored, plain):

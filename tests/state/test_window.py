@@ -73,11 +73,8 @@ def test_no_fact_is_lost(random):
 def history_of(engine, user):
     """A listener's timeline and tallies, by hashes of names."""
     tables, own = engine.state.tables, engine.state.cache.own(user)
-    rows = ("timeline", "timeline_artists", "user_tracks", "user_artists")
-    cached = ("cached_timeline", "cached_artist_keys", "cached_tracks", "cached_artists")
-    timeline, keys, tracks, artists = (
-        getattr(tables, name)[max(own, ~own)] for name in (rows if own >= 0 else cached)
-    )
+    rows = tables.own_timeline, tables.own_artist_keys, tables.own_tracks, tables.own_artists
+    timeline, keys, tracks, artists = (it[own] for it in rows)
     names = tables.tracks["tiebreak"][timeline["track"]]
     named = [
         {(int(table["tiebreak"][key - 1]), *counts) for key, *counts in it.tolist() if any(counts)}
@@ -212,7 +209,7 @@ def test_plays_fill_no_cache_and_leave_nothing_of_a_listener_who_has_aged_out(ag
     for day in range(20, 220):
         feed(aged, session(f"fan {day}", START + day * DAY, f"x{day} y{day}", source=f"{day}"))
     assert (state.cache.size, state.people.playing_now, state.ledger.playing) == (0, {}, {})
-    assert max(state.tables.length(it) for it in ("users", "sessions")) < 40
+    assert max(state.tables.length(it) for it in ("users", "tracks", "sessions", "sources")) < 40
     assert counts_of(aged) == (447, 0, 202, 202)
 
 

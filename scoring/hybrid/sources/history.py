@@ -15,7 +15,6 @@ from scoring.request.query import Query, SeedRecord
 from state.derived.sessions import first_at
 from state.derived.timeline import artist_key
 from state.kernel import Array, Record, f4, int64, last_places_of, prefetch, routine
-from state.past.own import own_artist_keys, own_timeline
 from state.records import TimelineEntry
 from state.tables import DAY, NONE, Tables
 
@@ -175,7 +174,7 @@ def _read_recent(evidence: Evidence, timeline: Array[TimelineEntry], keys: Array
 @routine
 def _gather(tables: Tables, query: Query, evidence: Evidence) -> None:
     asked = query.asked
-    timeline, keys = own_timeline(tables, asked.own), own_artist_keys(tables, asked.own)
+    timeline, keys = tables.own_timeline[asked.own], tables.own_artist_keys[asked.own]
     if asked.session != NONE and not asked.session_over:
         keys = keys[: first_at(timeline, tables.sessions[asked.session].start)]
     if len(keys) == 0:

@@ -4,8 +4,7 @@ from scoring.hybrid.evidence import AUTOPLAY_TRUST, Evidence, shortlisted
 from scoring.hybrid.source import Reason, Source
 from scoring.request.query import Query, is_counted
 from state.hashing import home_of, slot_of
-from state.kernel import Array, Record, f4, float32, int64, prefetch, routine, zeros
-from state.past.own import own_artists, own_timeline, own_tracks
+from state.kernel import Array, Record, f4, float32, int64, prefetch, routine
 from state.records import Tally
 from state.tables import DAY, NONE, Tables
 
@@ -52,15 +51,10 @@ def _describe_seeds(
 @routine
 def _describe(tables: Tables, query: Query, evidence: Evidence) -> None:
     own = query.asked.own
-    tracks, artists, timeline = (
-        own_tracks(tables, own),
-        own_artists(tables, own),
-        own_timeline(tables, own),
-    )
-    if not len(tracks) or not len(timeline):
+    if not len(tables.own_timeline[own]):
         return
-    now = int64(timeline[-1].time)
-    artists = artists if len(artists) else zeros(1, Tally)
+    tracks, artists = tables.own_tracks[own], tables.own_artists[own]
+    now = int64(tables.own_timeline[own][-1].time)
     for slot in shortlisted(evidence):
         prefetch(artists, home_of(artists, evidence.candidates[slot].artist))
     _describe_seeds(query, evidence, tracks, artists)

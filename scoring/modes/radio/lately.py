@@ -2,7 +2,6 @@
 
 from scoring.request.query import Query
 from state.kernel import Array, Record, empty, i4, kernel, resize, routine
-from state.past.own import own_timeline
 from state.tables import LISTED, Tables
 
 MOST_REMEMBERED = 5000
@@ -20,7 +19,7 @@ class Played(Record):
 def _played_lately(tables: Tables, query: Query, seconds: int) -> Array[Played]:
     """The listener's last hours and then `recent`, oldest first."""
     asked, seeds = query.asked, query.seeds[0]
-    timeline = own_timeline(tables, asked.own)
+    timeline = tables.own_timeline[asked.own]
     first = stop = len(timeline)
     while first > max(0, stop - MOST_REMEMBERED) and timeline[first - 1].counted_as != LISTED:
         if timeline[first - 1].time < asked.at - seconds:
