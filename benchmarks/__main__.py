@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from benchmarks import answering, memory, messaging, other_paths, serenade, stalls, storing, tiers
+from benchmarks.cluster import cluster
 from benchmarks.figures import Figure
 from benchmarks.split import read_log, split_log
 from benchmarks.workbench import Workbench
@@ -51,6 +52,7 @@ TIERS: dict[str, Row] = {
     "history": tiers.history,
     "cold-ingest": tiers.cold_ingest,
     "footprint": memory.footprint,
+    "cluster": cluster,
 }
 ROWS = MAIN | OTHER | TIERS | {"peak": memory.peak}
 GROUPS = {

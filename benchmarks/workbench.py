@@ -91,10 +91,14 @@ class Workbench(ExitStack):
         shutil.rmtree(copy)
 
     @cached_property
-    def broker(self) -> str:
+    def kafka(self) -> Broker:
         # The tests' broker forgoes Java's optimising compiler.
         os.environ.setdefault("JDK_JAVA_OPTIONS", "")
-        return self.enter_context(Broker(self.new_path("kafka"))).address
+        return self.enter_context(Broker(self.new_path("kafka")))
+
+    @property
+    def broker(self) -> str:
+        return self.kafka.address
 
     @contextmanager
     def worker(

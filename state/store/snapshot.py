@@ -85,7 +85,7 @@ class Snapshot:
         self, state: State, room: np.ndarray | None = None, with_past: bool = True
     ) -> None:
         self._frozen = frozen = Frozen(state.tables, room)
-        self._header = _Header(state.settings, frozen.lengths, FORMAT)
+        self._header = _Header(state.settings, frozen.lengths | {"cached": 0}, FORMAT)
         self.contents = Contents(
             {name: attrgetter(name)(state).copy() for name in _NAMES},
             {name: frozen[name] for name in state.tables.kept},

@@ -29,12 +29,17 @@ _GAUGES = {
     "users": "Users in the state",
     "tracks": "Tracks in the state",
     "sessions": "Sessions in the state",
+    "horizon_seconds": "The Unix time at which the window begins, or 0 while it holds every play",
+    "cache_bytes": "Memory that the listeners' cache takes",
+    "cache_hit_rate": "The share of look-ups that found their listener in the cache",
     "shards_held": "Shards whose listeners this worker has whole",
     "shards_restoring": "Shards that this worker is assigned and is still reading",
     "snapshot_age_seconds": "How far back the plays topic is needed, or 0 if none of it is",
 }
 _COUNTERS = {
     "plays_added": "Plays that were new",
+    "cache_hits": "Look-ups that found their listener in the cache",
+    "cache_misses": "Look-ups that loaded their listener",
     "duplicates": "Plays that were known already",
     "rejected": "Messages that were refused",
     "requests_expired": "Requests that were dropped for their age",
@@ -46,13 +51,13 @@ _COUNTERS = {
 class Metrics(Collector):
     """Plain numbers, so that counting costs a request next to nothing."""
 
-    def __init__(self, gauges: Callable[[], dict[str, float]]) -> None:
+    def __init__(self, readings: Callable[[], dict[str, float]]) -> None:
         self.counts: Counter[str] = Counter()
         self.errors: Counter[str] = Counter()
         self.hit_rates = HitRates()
         # On a sharded worker, gives the offsets from which a new worker would read the plays.
         self.snapshot_offsets: Callable[[], Offsets] = dict
-        self._gauges = gauges
+        self._readings = readings
         self._started = time.monotonic()
         self._answers: Counter[str] = Counter()
         self._buckets = [0] * (len(_LATENCY_BOUNDS) + 1)
@@ -72,6 +77,9 @@ class Metrics(Collector):
         self._total_seconds += seconds
         self._recent_seconds.append(seconds)
 
+    def _values(self) -> dict[str, float]:
+        return {name: self.counts[name] for name in _COUNTERS} | self._readings()
+
     def figures(self) -> dict[str, Any]:
         """Live figures by name, and each model's hit rate under `hit_rates`."""
         recent = sorted(self._recent_seconds)
@@ -81,8 +89,7 @@ class Metrics(Collector):
             if recent
         }
         return {
-            **self._gauges(),
-            **{name: self.counts[name] for name in _COUNTERS},
+            **self._values(),
             **latency,
             "requests": self._answers.total(),
             "uptime_seconds": time.monotonic() - self._started,
@@ -93,10 +100,9 @@ class Metrics(Collector):
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        for name, value in self._gauges().items():
-            yield GaugeMetricFamily(f"segue_{name}", _GAUGES[name], value)
-        for name, meaning in _COUNTERS.items():
-            yield CounterMetricFamily(f"segue_{name}", meaning, self.counts[name])
+        for name, value in self._values().items():
+            family = GaugeMetricFamily if name in _GAUGES else CounterMetricFamily
+            yield family(f"segue_{name}", (_GAUGES | _COUNTERS)[name], value)
         hit_rates, count = self.hit_rates, CounterMetricFamily
         yield _by("model", self._answers, count, "requests", "Requests that were answered")
         yield _by("code", self.errors, count, "request_errors", "Requests that got an error")

@@ -39,7 +39,7 @@ class Service:
         self.is_starting = True
 
         self.lifetime = lifetime = Lifetime()
-        self.metrics = metrics = Metrics(self._gauges)
+        self.metrics = metrics = Metrics(self._readings)
         self.replica = replica = Replica(durable, lifetime.fail)
         self.backlog = backlog = Backlog(replica, settings.broker)
         self.pacer = replica.pacer
@@ -78,12 +78,17 @@ class Service:
             return reason
         return STARTING if self.is_starting else None
 
-    def _gauges(self) -> dict[str, float]:
-        stats = self.engine.stats()
+    def _readings(self) -> dict[str, float]:
+        stats, cache = self.engine.stats(), self.engine.state.cache
         return {
             "ready": int(self.why_not_ready() is None),
             "lag": self.backlog.lag(),
             "checkpoint_age_seconds": self.durable.checkpoint_age,
             **{name: getattr(stats, name) for name in ("plays", "users", "tracks", "sessions")},
+            "horizon_seconds": self.engine.state.horizon,
+            "cache_bytes": cache.size,
+            "cache_hits": cache.hits,
+            "cache_misses": cache.misses,
+            "cache_hit_rate": cache.hits / (cache.hits + cache.misses or 1),
             **(self._kafka.gauges() if self._kafka else {}),
         }

@@ -39,6 +39,14 @@ ACLS = [
     ("player", "TOPIC", "segue.replies", "READ"),
     ("player", "TOPIC", "segue.replies.", "READ CREATE"),
 ]
+SHARDED_ACLS = [
+    *(("sharded", *rest) for account, *rest in ACLS if account == "worker"),
+    ("sharded", "TOPIC", "segue.passed", "READ WRITE"),
+    ("sharded", "TOPIC", "segue.returned", "READ WRITE"),
+    ("sharded", "TOPIC", "segue.listeners", "READ WRITE DESCRIBE_CONFIGS"),
+    ("sharded", "TOPIC", "segue.window", "READ WRITE DESCRIBE_CONFIGS"),
+    ("sharded", "TRANSACTIONAL_ID", "segue.", "WRITE"),
+]
 # Deployments whose worker may not read its topics' configuration, or write its replies.
 LESSER_ACLS = [
     ("worker", "TOPIC", "lesser.", "CREATE READ"),
@@ -60,7 +68,8 @@ def write_certificates(folder):
 def add_accounts(admin):
     scram = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
     accounts = [
-        UserScramCredentialUpsertion(n, scram, PASSWORD.encode()) for n in ("worker", "player")
+        UserScramCredentialUpsertion(n, scram, PASSWORD.encode())
+        for n in ("worker", "sharded", "player")
     ]
     bindings = [
         AclBinding(
@@ -72,13 +81,13 @@ def add_accounts(admin):
             AclOperation[operation],
             AclPermissionType.ALLOW,
         )
-        for account, kind, name, operations in ACLS + LESSER_ACLS
+        for account, kind, name, operations in ACLS + SHARDED_ACLS + LESSER_ACLS
         for operation in operations.split()
     ]
     for results in (admin.alter_user_scram_credentials(accounts), admin.create_acls(bindings)):
         for result in results.values():
             result.result()
-    wait_until(lambda: len(admin.describe_user_scram_credentials().result()) == 2)
+    wait_until(lambda: len(admin.describe_user_scram_credentials().result()) == len(accounts))
 
 
 @pytest.fixture(scope="module")
@@ -137,6 +146,13 @@ async def test_every_connection_works_with_the_documented_acls(guarded, new_work
     worker.stop()
     assert PASSWORD not in worker.log + repr(account)
     assert worker.token not in worker.log
+
+    account = replace(player, sasl_username="sharded", shards=2)
+    worker = new_worker("--sharded", data=worker.data, broker=address, kafka=account).start()
+    for first in 501, 502:
+        end = int(worker.ok("/v1/plays", plays(1, first))["after"].partition(":")[2])
+        worker.wait_for(lambda it=end: worker.metric("segue_snapshot_offset") == it, "a snapshot")
+    assert "Waiting for Kafka" not in worker.log
 
 
 def test_records_show_a_wrong_topic_whose_configuration_is_hidden(guarded, new_worker):

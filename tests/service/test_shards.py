@@ -55,6 +55,11 @@ def test_four_workers_equal_one_engine_and_outlive_the_log(new_worker, broker, k
     cluster.wait_for_release()
     shares = [worker.stats()["held_users"] for worker in cluster.workers]
     assert sum(shares) == LISTENERS + 1 and max(shares) <= 0.35 * LISTENERS
+    owner = cluster.owner_of(NAME)
+    for _ in range(2):
+        owner.ok("/v1/recommendations", {"user": NAME})
+    assert 0 < owner.metric("segue_cache_hit_rate") < 1
+    assert owner.metric("segue_horizon_seconds") == cluster.engine.state.horizon > 0
 
     # It may have plays of theirs to write when it wakes, long after another owner's tombstones.
     paused = cluster.owner_of(NAME)

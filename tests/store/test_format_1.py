@@ -33,6 +33,7 @@ def assert_whole(folder, old, **options):
     with Recommender(folder, **options) as recommender:
         assert asdict(recommender.stats()) == expected["stats"] | {
             "digest": None,
+            "held_shards": None,
             "held_users": expected["stats"]["users"],
         }
         lists = answers(recommender._durable.engine)

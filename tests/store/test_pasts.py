@@ -36,7 +36,7 @@ def test_a_crash_at_any_step_loses_no_play_and_counts_none_twice(seed, tmp_path)
         for _ in steps:
             if random.random() < 0.3:
                 durable.write()
-            if random.random() < 0.02 and len(crashes) < 5:
+            if random.random() < 0.05 and len(crashes) < 5:
                 crashes.append(shutil.copytree(tmp_path / "live", tmp_path / str(len(crashes))))
 
     with closing(durable):

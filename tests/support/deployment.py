@@ -18,16 +18,15 @@ from topics.positions import token_of
 from topics.requests import to_json
 from topics.validation import check_request
 
-WINDOW_PLAYS = 1500
 PARTITIONS = 3
 
 
 class Deployment:
-    def __init__(self, new_worker, broker, kafka, shards=24):
+    def __init__(self, new_worker, broker, kafka, shards=24, window_plays=1500):
         self.broker, self.kafka = broker, replace(kafka, shards=shards)
         self._new_worker = new_worker
         self.workers = []
-        self.engine = Engine(settings_of(tables={"window_plays": WINDOW_PLAYS}))
+        self.engine = Engine(settings_of(tables={"window_plays": window_plays}))
         create_topic(broker, kafka.plays_topic, PARTITIONS, message_timestamp_type="LogAppendTime")
         self._producer = Producer(broker.options(sticky_partitioning_linger_ms=0))
         self.ends = {}
