@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import Self
 
-import numpy as np
-
 from scoring.browse import Browser
 from scoring.hybrid.model import Hybrid
 from scoring.model import Model
@@ -161,8 +159,8 @@ class Engine:
     def digest(self) -> str:
         return finish(digest(contents_of(self.state)))
 
-    def snapshot(self, room: np.ndarray | None = None, with_past: bool = True) -> Snapshot:
-        return Snapshot(self.state, room, with_past)
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.state)
 
     def export(self) -> Iterator[Batch]:
         return export(self.state)

@@ -127,9 +127,9 @@ class Posting(Record):
     position: i4
 
 
-class Pair(Record):
+class Pair(Record, packed=True):
     item: i4
-    count: i4
+    count: i1  # a larger one is spread over several
 
 
 class Ranked(Record):

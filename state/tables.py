@@ -127,10 +127,10 @@ class Tables(KernelArrays):
     mention_names = Column(Names, per="mentions", kept=False)  # once one of its plays has aged
 
     # Working space of ingestion: zero, or empty, between batches.
-    track_marks = Column(i4, per="tracks")
-    track_sums = Column(i4, per="tracks")
-    artist_marks = Column(i4, per="artists")
-    artist_sums = Column(i4, per="artists")
+    track_marks = Column(i4, per="tracks", kept=False)
+    track_sums = Column(i4, per="tracks", kept=False)
+    artist_marks = Column(i4, per="artists", kept=False)
+    artist_sums = Column(i4, per="artists", kept=False)
     mention_marks = Column(i4, per="mentions", kept=False)
     source_marks = Column(i4, per="sources", kept=False)
     uncounted_sessions = RowColumn(i4, per="one")

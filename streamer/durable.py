@@ -112,7 +112,7 @@ class DurableEngine:
             self._shard(state := state.rebuilt(settings.tables))
         self.engine = Engine(settings, state)
         if not self._read_only and (rebuild or migrates):
-            finish(self._checkpoint_steps(store, state.past.shelf.take_changes))
+            finish(self._checkpoint_steps(store, True, state.past.shelf.take_changes))
         elif not self._read_only:
             finish(store.tidy())
         self.age()
@@ -176,7 +176,7 @@ class DurableEngine:
         applied = self.apply(batch)
         self.commit()
         if self._schedule.is_long(self._store.manifest.checkpoint.size if self._store else 0, True):
-            finish(self.checkpoint())
+            self.checkpoint_now()
         return applied
 
     def applying(
@@ -282,9 +282,16 @@ class DurableEngine:
         if self._store is not None:
             yield from self._in_turn(self._checkpoint_steps(self._store))
 
-    def _checkpoint_steps(self, store: Store, past: Callable[[], list[Change]] = list) -> Steps:
+    def checkpoint_now(self) -> None:
+        """In one go, which takes no memory for a copy of the columns."""
+        if self._store is not None:
+            finish(self._in_turn(self._checkpoint_steps(self._store, undisturbed=True)))
+
+    def _checkpoint_steps(
+        self, store: Store, undisturbed: bool = False, past: Callable[[], list[Change]] = list
+    ) -> Steps:
         def snapshot() -> Job[AbstractContextManager[Iterable[Block]]]:
-            frozen = yield from self._snapshot(with_past=False)
+            frozen = yield from self._snapshot(False, undisturbed)
             self._schedule.begin()
             return frozen
 
@@ -333,12 +340,12 @@ class DurableEngine:
 
         return self._in_turn(steps())
 
-    def _snapshot(self, with_past: bool = True) -> Job[Snapshot]:
+    def _snapshot(self, with_past: bool = True, undisturbed: bool = False) -> Job[Snapshot]:
         """Between two batches, and with the journal up to it."""
-        room = yield from room_for(self.engine.state)
+        room = None if undisturbed else (yield from room_for(self.engine.state))
         yield from self._caught_up() if with_past else self.engine.state.settled()
         self.write()
-        return self.engine.snapshot(room, with_past)
+        return Snapshot(self.engine.state, room, with_past, undisturbed)
 
     def _in_turn(self, steps: Job[Result]) -> Job[Result]:
         """The engine gives one snapshot at a time."""
@@ -367,7 +374,7 @@ class DurableEngine:
             if self._refusal is None and not self._read_only:
                 self.commit()
                 if self._schedule.tail and not self.engine.state.busy:
-                    finish(self.checkpoint())
+                    self.checkpoint_now()
                 elif self.shards is not None:
                     finish(self.purge())
         finally:

@@ -149,7 +149,7 @@ class Recommender:
             self._tokens.drop_ended(self._durable.engine.state.ledger)
         # No timer runs here, so an erasure cannot be left for later.
         if self._durable.erasure_pending or self._durable.checkpoint_due():
-            finish(self._durable.checkpoint())
+            self._durable.checkpoint_now()
 
     def forget(self, user: str | int) -> bool:
         """Erase `user` from memory and from the folder. False if there was no such user."""

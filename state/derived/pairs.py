@@ -8,19 +8,22 @@ from state.kernel import Array, Rows, edit, empty, grow, i4, is_full, reserve, r
 from state.records import Pair
 from state.tables import NONE
 
+_LARGEST_COUNT = 127
+
 
 @routine
 def compact(rows: Rows[Pair], item: int, sums: Array[int]) -> None:
-    """Leave each partner once, and none whose count is 0. `sums` is zero before and after."""
+    """Sum up each partner, and leave none whose count is 0. `sums` is zero before and after."""
     row = edit(rows, item)
     for pair in row:
         sums[pair.item] += pair.count
     size = 0
     for place in range(len(row)):
         partner = row[place].item
-        row[size].item, row[size].count = partner, sums[partner]
-        size += sums[partner] != 0
-        sums[partner] = 0
+        count = min(sums[partner], _LARGEST_COUNT)
+        row[size].item, row[size].count = partner, count
+        size += count != 0
+        sums[partner] -= count
     truncate(rows, item, size)
 
 
@@ -28,7 +31,7 @@ def compact(rows: Rows[Pair], item: int, sums: Array[int]) -> None:
 def _add(rows: Rows[Pair], item: int, partner: int, change: int, sums: Array[int]) -> None:
     if is_full(rows, item):
         compact(rows, item, sums)
-        reserve(rows, item, len(rows[item]) // 6 + 8)
+        reserve(rows, item, len(rows[item]) // 6 + 4)
     row = grow(rows, item)
     pair = row[len(row) - 1]
     pair.item, pair.count = partner, change

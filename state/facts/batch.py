@@ -122,7 +122,7 @@ class Plays(Struct):
 
 Batch = list[Plays | Fact]
 # Each batch looks its names up again, so an import goes in large ones.
-BATCH_ROWS = 500_000
+BATCH_ROWS = 250_000
 
 
 def batch_of(messages: Sequence[Message]) -> Batch:

@@ -21,20 +21,27 @@ def frozen_bytes(group: KernelArrays) -> int:
 
 
 class Frozen:
-    """Columns are copied at once, into `room` if they fit. A row is copied when it changes."""
+    """Columns are copied at once, into `room` if they fit. A row is copied when it changes.
 
-    def __init__(self, group: KernelArrays, room: np.ndarray | None = None) -> None:
+    `undisturbed` copies nothing: the group must then not change until this is closed.
+    """
+
+    def __init__(
+        self, group: KernelArrays, room: np.ndarray | None = None, undisturbed: bool = False
+    ) -> None:
         if group._is_frozen:
             raise RuntimeError("there is a snapshot already: close it before taking another")
         self._group, self.lengths = group, dict(zip(group.kinds, group.lengths(), strict=True))
+        self._copies = {name: group._in_use(field) for name, field in group.kept.items()}
+        self._shares_rows = not undisturbed
+        if undisturbed:
+            return
         if room is None or len(room) < frozen_bytes(group):
             room = np.empty(frozen_bytes(group), np.uint8)
-        self._copies: dict[str, np.ndarray] = {}
         group._is_frozen = True
-        for name, field in group.kept.items():
-            array = group._in_use(field)
+        for name, array in self._copies.items():
             copy, room = room[: array.nbytes], room[array.nbytes + -array.nbytes % _ALIGNMENT :]
-            if isinstance(field, RowColumn):
+            if isinstance(group.fields[name], RowColumn):
                 memory.share(array, copy.view(array.dtype))
             else:
                 copy[:] = array.view(np.uint8)
@@ -42,11 +49,11 @@ class Frozen:
 
     def close(self) -> None:
         copies, self._copies = self._copies, {}
-        for name, copy in copies.items():
-            if isinstance(self._group.fields[name], RowColumn):
-                memory.unshare(self._group._buffers[name], copy)
-        if copies:
-            self._group._is_frozen = False
+        if self._shares_rows:
+            self._shares_rows = self._group._is_frozen = False
+            for name, copy in copies.items():
+                if isinstance(self._group.fields[name], RowColumn):
+                    memory.unshare(self._group._buffers[name], copy)
 
     def __getitem__(self, name: str) -> Any:
         """A field's `Rows`, or else its array."""

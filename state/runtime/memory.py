@@ -60,7 +60,7 @@ def _reallocate_row(head: Head, itemsize: int, capacity: int) -> None:
 def own(head: Head, itemsize: int, capacity: int) -> None:
     """Stop sharing the row, and have room for this many items, which is at least its size."""
     if capacity > head.capacity:
-        _reallocate_row(head, itemsize, capacity + capacity // 8 + 2)
+        _reallocate_row(head, itemsize, capacity + capacity // 8 + 1)
 
 
 @routine
@@ -73,8 +73,8 @@ def fit_row(head: Head, itemsize: int, capacity: int) -> None:
 @routine
 def shrink(head: Head, itemsize: int, capacity: int) -> None:
     """Give memory back if the row has far more room than this, which is at least its size."""
-    if head.capacity > capacity + capacity // 4 + 8:
-        _reallocate_row(head, itemsize, capacity + capacity // 16 + 2)
+    if head.capacity > capacity + capacity // 5 + 2:
+        _reallocate_row(head, itemsize, capacity + capacity // 16 + 1)
 
 
 @routine

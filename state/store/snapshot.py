@@ -82,9 +82,13 @@ class Snapshot:
     """Close it soon: until then, the first change to each row copies that row."""
 
     def __init__(
-        self, state: State, room: np.ndarray | None = None, with_past: bool = True
+        self,
+        state: State,
+        room: np.ndarray | None = None,
+        with_past: bool = True,
+        undisturbed: bool = False,
     ) -> None:
-        self._frozen = frozen = Frozen(state.tables, room)
+        self._frozen = frozen = Frozen(state.tables, room, undisturbed)
         self._header = _Header(state.settings, frozen.lengths | {"cached": 0}, FORMAT)
         self.contents = Contents(
             {name: attrgetter(name)(state).copy() for name in _NAMES},

@@ -7,7 +7,7 @@ import pytest
 
 from scoring.engine import Engine
 from state.tables import AUTOPLAYED, CHOSEN, DAY, NONE
-from tests.support.engines import feed, ids_of_artists, ids_of_tracks, settings_of
+from tests.support.engines import feed, ids_of_artists, ids_of_tracks, session, settings_of
 from tests.support.plain import Plain, is_skip, pairs_within
 from tests.support.random_logs import cut, messy_log
 
@@ -189,3 +189,11 @@ def test_the_tables_are_those_of_the_surviving_facts(seed, longest, window):
         check_counts(stored, plain, window)
         check_tallies(stored, plain)
         check_listeners(stored, plain)
+
+
+def test_a_pair_is_counted_past_what_one_item_of_its_row_holds():
+    engine = Engine()
+    feed(engine, [it for user in range(300) for it in session(f"u{user}", DAY, "a b")])
+    feed(engine, [{"type": "forget", "user": f"u{user}"} for user in range(40)])
+    stored = Stored(engine)
+    assert stored.pairs("track_pairs", stored.tracks) == {("a", "b"): 260, ("b", "a"): 260}
