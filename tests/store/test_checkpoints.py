@@ -8,6 +8,7 @@ from state.steps import finish
 from state.store.backup import restore_backup
 from state.store.errors import StoreError
 from state.store.schedule import Schedule
+from state.store.snapshot import Snapshot
 from streamer.durable import DurableEngine
 from tests.support.logs import checked, observed, random_messages
 
@@ -46,9 +47,10 @@ def test_a_backup_holds_its_moment_while_plays_and_a_checkpoint_go_on(tmp_path, 
     monkeypatch.setattr("state.steps._STEP_SECONDS", 0)
     with closing(DurableEngine(tmp_path / "live")) as durable:
         durable.apply(checked(random_messages(1, 300)))
-        snapshot, moments = durable.engine.snapshot, []
-        durable.engine.snapshot = lambda *how: (
-            moments.append(observed(durable.engine)) or snapshot(*how)
+        moments = []
+        monkeypatch.setattr(
+            "streamer.durable.Snapshot",
+            lambda *how: moments.append(observed(durable.engine)) or Snapshot(*how),
         )
         both = itertools.zip_longest(durable.backup(tmp_path / "backup"), durable.checkpoint())
         for seed, _ in enumerate(both):
