@@ -15,7 +15,7 @@ import numpy as np
 from scoring.engine import Engine
 from state.facts import export
 from state.facts.batch import Batch, Plays
-from state.facts.declarations import id_of, tagging_key
+from state.facts.declarations import id_of, subject_of
 from state.facts.stamps import OLDEST
 from state.settings import UNBOUNDED
 from state.state import SHORT_STEP, State
@@ -50,7 +50,7 @@ class Circle:
         self.engine = Engine(whole.settings, state)
         people, theirs = self.engine.state.people, whole.state.people
         people.follows, people.followers = theirs.follows, theirs.followers
-        people.playing_now = theirs.playing_now
+        people.playing_now, state.verdicts = theirs.playing_now, whole.state.verdicts
         # What is yet to be copied. For plays, the first and last time.
         self._catalogue = whole.state.catalogue.declarations.messages()
         self._tracks: dict[str, None] = {}
@@ -72,7 +72,7 @@ class Circle:
             elif isinstance(part, Track):
                 self._tracks[id_of(part)] = None
             elif isinstance(part, Tagging):
-                self._taggings[tagging_key(part)] = None
+                self._taggings[subject_of(part)] = None
             elif isinstance(part, Playlist):
                 self._playlists.add(str(part.id))
 

@@ -24,7 +24,7 @@ from state.steps import Job, finish
 from state.store import snapshot
 from state.store.snapshot import Block, Snapshot, contents_of
 from topics.errors import InvalidRequest
-from topics.messages import Forget, Play, Playlist, Track, TrackName
+from topics.messages import Forget, Love, Play, Playlist, Track, TrackName
 from topics.requests import Recommendation, Reply, Request
 from topics.stats import Applied, Profile, Stats
 
@@ -142,7 +142,9 @@ class Engine:
             for user in "ab"
             for at in range(6)
         ]
-        engine.apply(batch_of([*plays, Track(track_id="0", tags=["tag"])]))
+        engine.apply(
+            batch_of([*plays, Track(track_id="0", tags=["tag"]), Love(user="a", artist="0")])
+        )
         for model in MODELS:
             for mode in ("next", "radio"):
                 engine.recommend(Request(user="a", model=model, mode=mode, explain=True))

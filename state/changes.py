@@ -16,15 +16,18 @@ from state.past import horizon, merging
 from state.steps import Job, Steps
 from state.tables import NONE
 from topics.messages import (
+    Ban,
     Fact,
     Follow,
     Forget,
     Horizon,
+    Love,
     PlayingNow,
     Playlist,
     Tagging,
     Track,
     Unfollow,
+    Unmark,
 )
 from topics.stats import Applied
 
@@ -140,7 +143,11 @@ class Changes:
 
     def _add_fact(self, fact: Fact, stamp: int, place: int) -> Job[bool]:
         ledger, catalogue, in_order = self.ledger, self.catalogue, self._arrival.in_order
-        if not in_order and isinstance(fact, Playlist | Unfollow) and fact.user is not None:
+        if (
+            not in_order
+            and isinstance(fact, Playlist | Unfollow | Unmark)
+            and fact.user is not None
+        ):
             ledger.charge(str(fact.user))
         match fact:
             case PlayingNow():
@@ -156,6 +163,8 @@ class Changes:
                 user, friend = str(fact.user), str(fact.friend)
                 ledger.note_follow(user, friend, isinstance(fact, Follow), stamp)
                 return self._settle_follow(user, friend)
+            case Love() | Ban() | Unmark():
+                return self.state.verdicts.note(fact, stamp, ledger, in_order)
             case Horizon():
                 is_as_small = self.state.settings.window_plays <= fact.window_plays
                 return is_as_small and (yield from self._advance(cast(int, fact.at)))
@@ -225,7 +234,9 @@ class Changes:
         """Erase all that a user has, and then store again what was appended after the `forget`."""
         people, ledger = self.people, self.ledger
         follows = [self._settle_follow(*pair) for pair in people.follows_with(name)]
-        changed = any([*follows, self._settle_playing(name)])
+        changed = any(
+            [*follows, self._settle_playing(name), self.state.verdicts.forget(name, ledger)]
+        )
         for stamp, part in ledger.erased_parts(name):
             yield from self._add_playlist(replace(part, playlist_part=None), stamp)
         changed |= yield from merging.forget(self.state, name, self._arrival.in_order)

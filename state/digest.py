@@ -12,6 +12,7 @@ import numpy as np
 from state.facts.batch import ABSENT
 from state.facts.declarations import messages_in
 from state.facts.lookup import items_in
+from state.facts.verdicts import holding
 from state.kernel import Rows, fields_of
 from state.past.chapter import plays_of
 from state.past.shelf import CHAPTER, Entry
@@ -38,7 +39,9 @@ _IDS = {
     "sessions": {"owner": "users"},
     "listens": {"track": "tracks", "artist": "artists"},
     "tracks": {"artist": "artists"},
+    "track_albums": {},
     "artists": {},
+    "artist_albums": {"item": "tracks"},
     "hits": {"item": "tracks"},
     "tagset_tracks": {"item": "tracks"},
 }
@@ -98,6 +101,7 @@ def table_digests(contents: Contents) -> Job[dict[str, int]]:
         messages_in(arrays["pages"], arrays["tracks"], len(arrays["tagsets"])),
         ((user, sorted(friends)) for user, friends in stored["people.follows"].items()),
         stored["people.playing_now"].values(),
+        filter(None, map(holding, stored["verdicts.said"].values())),
         np.ravel(arrays["totals"])[_TOTALS].tolist(),
     ):
         hashes = yield from _hashes(facts)

@@ -48,7 +48,7 @@ class TimelineEntry(Record):
     nature: u1
     counted_as: u1
     autoplay: bool
-    skipped: i1
+    flags: u1  # see `state.facts.flags`
 
 
 class Report(Record, packed=True):
@@ -74,6 +74,7 @@ class ArrivedPlay(Ending, Report, Mark):
 
     time: u4
     skipped: i1
+    shuffle: i1
     autoplay: bool
 
 
@@ -152,6 +153,14 @@ class TrackRecord(Record):
     private: bool  # it is offered only to those who have played it
 
 
+class OnAlbum(Record):
+    """Each is 0 where it is not known. Only a declaration gives the last two."""
+
+    album: i4  # a hash of its artist and its name
+    place: i4  # the disc in the high half, and the number in the low
+    released: i4  # in days since 1970
+
+
 class Audience(Record):
     listeners: i4  # how many people have played a track or listed it
     playlists: i4  # how many ownerless playlists hold it
@@ -178,6 +187,7 @@ class Names(Record):
     artist: i8
     name: i8  # of the `named_id`
     song: i4
+    album: i4
 
 
 class CachedListener(Record):
@@ -191,8 +201,9 @@ class CachedListener(Record):
     has_skips: bool
 
 
-class Key(Record):
+class OwnName(Record, packed=True):
     key: i8
+    lent: i4  # the lent track with this id or name, or NONE
 
 
 class TagsetRecord(Record):

@@ -11,6 +11,7 @@ from state.facts.ledger import Ledger
 from state.facts.people import People
 from state.facts.sightings import take_changes
 from state.facts.stamps import OLDEST, Arrival
+from state.facts.verdicts import Verdicts
 from state.past import horizon, merging
 from state.past.ageing import Ageing
 from state.past.cache import Cache
@@ -33,7 +34,7 @@ class State:
         self.tables = Tables(settings)
         self.catalogue = Catalogue(self.tables)
         self.people = People(self.tables)
-        self.ledger = Ledger()
+        self.ledger, self.verdicts = Ledger(), Verdicts()
         self.past, self.cache, self.ageing = (
             Pasts(self, shelf or Shelf()),
             Cache(self),
@@ -121,7 +122,7 @@ class State:
         for name in self.people.ids:
             for plays, stamps in export.plays_in_window(self, name, True):
                 state.restore([plays], stamps)
-        state.ledger = self.ledger
+        state.ledger, state.verdicts = self.ledger, self.verdicts
         state.catalogue.copy_stamps(self.tables)
         horizon.copy_counts(counts, state.tables)
         state.apply([])

@@ -8,11 +8,12 @@ from state.records import (
     CachedListener,
     Count,
     Ending,
-    Key,
     Listen,
     Mark,
     MentionRecord,
     Names,
+    OnAlbum,
+    OwnName,
     Pair,
     Posting,
     Ranked,
@@ -92,6 +93,7 @@ class Tables(KernelArrays):
     audience = Column(Audience, per="tracks")
     track_versions = Column(u4, per="tracks")  # a hash of its details, or 0 if it has none
     track_names = Column(i8, per="tracks")  # see `state.facts.namesakes`
+    track_albums = Column(OnAlbum, per="tracks")
     mentions = Column(MentionRecord, per="mentions")
     sightings = RowColumn(i8, per="mentions")  # one for each report, in order
 
@@ -99,6 +101,7 @@ class Tables(KernelArrays):
     artists = Column(ArtistRecord, per="artists")
     artist_pairs = RowColumn(Pair, per="artists")
     hits = RowColumn(Ranked, per="artists")  # its tracks, by reach
+    artist_albums = RowColumn(Ranked, per="artists")  # see `state.facts.albums`
     artist_tagset = Column(i4, per="artists")
 
     # A tagset is the tags of one track or artist, scaled to length 1, heaviest first.
@@ -121,7 +124,7 @@ class Tables(KernelArrays):
     own_artist_keys = RowColumn(i4, per="cached", kept=False)
     own_tracks = RowColumn(Tally, per="cached", kept=False)
     own_artists = RowColumn(Tally, per="cached", kept=False)
-    own_names = RowColumn(Key, per="cached", kept=False)  # see `loading.has_any_name`
+    own_names = RowColumn(OwnName, per="cached", kept=False)  # see `loading.has_any_name`
     unchanged = Column(i4, per="users", kept=False)  # how much of their timeline the cache has
     pasts = Column(u1, per="users", kept=False)  # see `Pasts.has_past`
     mention_names = Column(Names, per="mentions", kept=False)  # once one of its plays has aged

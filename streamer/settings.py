@@ -36,6 +36,7 @@ class Quota(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     playlists: Annotated[int, Meta(ge=0)] = 20_000
     # Spellings of tracks, and sources, that nobody had sent before.
     new_tracks: Annotated[int, Meta(ge=0)] = 500_000
+    loves_and_bans: Annotated[int, Meta(ge=0)] = 50_000
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -18,6 +18,10 @@ ListenerSent = Annotated[
         description="A worker's mark on what a listener's token sent: when, in Unix microseconds",
     ),
 ]
+Number = Annotated[int, Meta(ge=0, le=limits.TRACK_NUMBER)]
+Release = Annotated[
+    int | float | Text, Meta(description="A year, an ISO 8601 month, date or time, or Unix seconds")
+]
 TagWeight = Annotated[float, Meta(gt=0, le=limits.TAG_WEIGHT)]
 Tags = (
     Annotated[list[Text], Meta(max_length=limits.TAGS)]
@@ -45,6 +49,7 @@ class Play(TrackName, kw_only=True):
     duration_ms: Milliseconds | None = None
     skipped: bool | None = None
     autoplay: bool | None = None
+    shuffle: bool | None = None
     session: Text | int | None = None
     source: Text | None = None
     listener_sent_us: ListenerSent | None = None
@@ -84,6 +89,9 @@ class Track(TrackName, kw_only=True, tag="track", forbid_unknown_fields=True):
     regions: Annotated[list[Text], Meta(max_length=limits.REGIONS)] | None = None
     location: Annotated[str, Meta(max_length=limits.LOCATION_LENGTH)] | None = None
     duration_ms: Milliseconds | None = None
+    disc: Number | None = None
+    number: Number | None = None
+    released: Release | None = None
 
 
 class Tagging(TrackName, kw_only=True, tag="tags"):
@@ -106,6 +114,24 @@ class Unfollow(Struct, kw_only=True, tag="unfollow"):
     friend: Identifier
 
 
+class Verdict(TrackName, kw_only=True):
+    """What a listener says of a track or, given only an artist, of that artist. The last holds."""
+
+    user: Identifier
+
+
+class Love(Verdict, kw_only=True, tag="love"):
+    """The track, or given only an artist that artist, comes more often in this listener's lists."""
+
+
+class Ban(Verdict, kw_only=True, tag="ban"):
+    """The track, or given only an artist that artist, is in none of this listener's lists."""
+
+
+class Unmark(Verdict, kw_only=True, tag="unmark"):
+    """Takes back a love or a ban that names the track or the artist in the same way."""
+
+
 class Forget(Struct, kw_only=True, tag="forget"):
     """Erases a user."""
 
@@ -122,5 +148,17 @@ class Horizon(Struct, kw_only=True, tag="horizon", forbid_unknown_fields=True):
 # Among a track's regions, it lifts the limit.
 EVERYWHERE = "*"
 
-Fact = PlayingNow | Playlist | Track | Tagging | Follow | Unfollow | Forget | Horizon
+Fact = (
+    PlayingNow
+    | Playlist
+    | Track
+    | Tagging
+    | Follow
+    | Unfollow
+    | Love
+    | Ban
+    | Unmark
+    | Forget
+    | Horizon
+)
 Message = Play | Fact

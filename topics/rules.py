@@ -4,6 +4,9 @@ The limits are read from the message types, so a new field of text, a number or 
 in files and in packed batches too. The rules that a type cannot state are the functions here.
 """
 
+import re
+from datetime import date, datetime
+
 from msgspec import Struct, inspect
 
 from topics import limits
@@ -12,6 +15,9 @@ from topics.messages import Play
 NO_TRACK = "a track needs a track_id, or an artist and a title"
 # What `str.isspace` is false of. Polars alone would not take these four controls for spaces.
 NOT_A_SPACE = r"[^\s\x1c-\x1f]"
+NO_RELEASE = "released must be a year, a date such as 2024-03-01, or Unix seconds"
+_YEAR_OR_MONTH = re.compile(r"(\d{4})(?:-(\d\d))?")
+_FIRST_DAY = date(1970, 1, 1).toordinal()
 
 
 class TextRule(Struct, frozen=True):
@@ -63,6 +69,23 @@ PLAY_RULES = rules_of(Play)
 def latest_play_time(now: float) -> int:
     """The last Unix second at which a play may have started."""
     return min(int(now) + limits.SECONDS_AHEAD, limits.LATEST_TIME)
+
+
+def release_day(released: float | str) -> int | None:
+    """In days since 1970, or None if it is no date.
+
+    >>> release_day(1971), release_day("1969-12"), release_day("1970-01-03"), release_day(864_000)
+    (365, -31, 2, 10)
+    """
+    if not isinstance(released, str) and not 0 <= released <= date.max.year:
+        return int(released // 86400) if abs(released) <= limits.LATEST_TIME else None
+    text = released if isinstance(released, str) else f"{released:g}"
+    if short := _YEAR_OR_MONTH.fullmatch(text):
+        text = f"{short[1]}-{short[2] or '01'}-01"
+    try:
+        return datetime.fromisoformat(text).toordinal() - _FIRST_DAY
+    except ValueError:
+        return None
 
 
 def names_a_track(artist: str | None, title: str | None) -> bool:

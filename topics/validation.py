@@ -26,9 +26,10 @@ from topics.messages import (
     Track,
     TrackName,
     Unfollow,
+    Verdict,
 )
 from topics.requests import Request
-from topics.rules import NO_TRACK, latest_play_time, names_a_track
+from topics.rules import NO_RELEASE, NO_TRACK, latest_play_time, names_a_track, release_day
 
 _FACTS = {fact.__struct_config__.tag: fact for fact in get_args(Fact)}
 _decode_play = msgspec.json.Decoder(Play).decode
@@ -153,13 +154,15 @@ def _id_text(value: str | int, field: str, error: type[SegueError] = InvalidMess
     return text
 
 
-def _checked_name(name: TrackName, artist_will_do: bool = False) -> TrackName:
+def _checked_name(
+    name: TrackName, artist_will_do: bool = False, refusal: str = NO_TRACK
+) -> TrackName:
     if name.track_id is not None:
         name.track_id = _id_text(name.track_id, "track_id")
     elif not names_a_track(name.artist, name.title) and not (
         artist_will_do and name.artist and not name.title
     ):
-        raise InvalidMessage(NO_TRACK)
+        raise InvalidMessage(refusal)
     return name
 
 
@@ -192,6 +195,8 @@ def _checked_fact(fact: Fact, now: float) -> Fact:
             ]
         case Track() | Tagging():
             _checked_name(fact, artist_will_do=isinstance(fact, Tagging))
+            if (day := getattr(fact, "released", None)) is not None and release_day(day) is None:
+                raise InvalidMessage(NO_RELEASE)
             # As it would be exported or published. Only a playlist can go in parts.
             if fact.tags or isinstance(fact, Track):
                 _check_size(_encode(fact), InvalidMessage)
@@ -199,6 +204,11 @@ def _checked_fact(fact: Fact, now: float) -> Fact:
             fact.friend = _id_text(fact.friend, "friend")
             if fact.friend == fact.user:
                 raise InvalidMessage("friend must be another user")
+        case Verdict():
+            # With an album or an empty title, it is not the whole artist that is meant.
+            is_alone = (fact.title, fact.album, fact.uri) == (None, None, None)
+            if fact.track_id is not None or not (is_alone and (fact.artist or "").strip()):
+                _checked_name(fact, refusal=f"{NO_TRACK}; an artist needs `artist` alone")
         case Horizon():
             fact.at = _play_seconds(fact.at, now)
         case Forget():

@@ -16,7 +16,7 @@ from state.facts.batch import Batch, Plays
 from state.settings import UNBOUNDED, TableSettings
 from state.state import State
 from topics.errors import SegueError
-from topics.messages import Fact, PlayingNow, Playlist
+from topics.messages import Fact, PlayingNow, Playlist, Verdict
 
 WARM_UP = 0.8
 _PLAYS_IN_BATCH, _PLAYLISTS_IN_BATCH = 200_000, 1000
@@ -61,8 +61,8 @@ class Corpus:
             progress("Finding sessions", done, len(history.plays) + len(history.facts))
         self.labels, self.users = Labels(state), state.people.names
 
-        # What is playing now would tell of the log's end.
-        facts: list[Fact] = [fact for fact in history.facts if not isinstance(fact, PlayingNow)]
+        # What is playing now, and what is loved or banned by then, would tell of the log's end.
+        facts: list[Fact] = [it for it in history.facts if not isinstance(it, PlayingNow | Verdict)]
         latest = {fact.id: fact for fact in facts if isinstance(fact, Playlist)}
         self._playlists = [latest[name] for name in latest if name in state.people.playlists]
         self._plays = history.plays

@@ -28,6 +28,9 @@ _NAMES = {
     "tags": "tags genre genres",
     "available": "available",
     "regions": "regions",
+    "disc": "disc discnumber discno",
+    "number": "number tracknumber trackno",
+    "released": "released releasedate albumreleasedate year",
 }
 FIELDS = {field: names.split() for field, names in _NAMES.items()} | {
     field: [field.replace("_", "")]

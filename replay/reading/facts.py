@@ -1,7 +1,9 @@
 """From tables to the messages other than plays: playlists, tags, follows and libraries."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from datetime import date, timedelta
 from typing import Any
 
 import msgspec
@@ -12,7 +14,7 @@ from replay.reading.table import LINE, FileTable
 from state.facts.names import fold
 from topics import limits
 from topics.messages import Fact, Follow, Playlist, Tagging, Track, TrackName
-from topics.rules import PLAY_RULES, TextRule, rules_of
+from topics.rules import PLAY_RULES, TextRule, release_day, rules_of
 
 _TRACK_RULES = rules_of(Track)
 _ID = PLAY_RULES.texts["user"]
@@ -126,8 +128,38 @@ def follows(table: FileTable) -> list[Fact]:
     return [Follow(user=user, friend=friend) for user, friend in _rows(table, "user", "friend")]
 
 
+def _keep_readable(table: FileTable, field: str, value: pl.Expr, expected: str) -> None:
+    """Taggers write all sorts in these fields, and the track is worth having without them."""
+    is_odd = table.rows.select((table.filled(field) & value.is_null()).any()).item()
+    if is_odd:
+        table.note(f"{field} is left blank where it is not {expected}")
+    table.set(**{field: value})
+
+
+def _read_albums(table: FileTable) -> None:
+    for field in filter(table.__contains__, ("disc", "number")):
+        number = table.text(field).str.extract(r"^\s*0*([0-9]{1,4})(?:\.0)?\s*(?:/|of |$)")
+        _keep_readable(table, field, number, "a number such as 3 or 3/12")
+    if "released" in table:
+        texts = table.rows.select(table.text("released").drop_nulls().unique()).to_series()
+        dates = {it: _release_of(it.strip()) for it in texts}
+        released = table.text("released").replace_strict(
+            dates, default=None, return_dtype=pl.String
+        )
+        _keep_readable(table, "released", released, "a year or a date such as 2024-03-01")
+
+
+def _release_of(text: str) -> str | None:
+    if len(text) <= limits.TEXT_LENGTH and release_day(text) is not None:
+        return text
+    day = release_day(int(text)) if re.fullmatch(r"-?[0-9]{9,10}", text) else None
+    return None if day is None else str(date(1970, 1, 1) + timedelta(day))
+
+
 def library(table: FileTable) -> list[Fact]:
+    _read_albums(table)
     check_fields(table, _TRACK_RULES)
+    table.set(**{it: pl.col(it).cast(pl.Int64) for it in ("disc", "number") if it in table})
     table.set(location=table.text("location").replace("", None))
     if "tag" in table and "tags" not in table:
         table.set(tags=pl.col("tag"))
@@ -135,7 +167,8 @@ def library(table: FileTable) -> list[Fact]:
         if field in table:
             _as_lists(table, field)
             table.leave_out(f"over {most:,} {field}", pl.col(field).list.len() > most)
-    fields = (*_TRACK_RULES.texts, *_TRACK_RULES.numbers, *_TRACK_RULES.flags, "tags", "regions")
+    fields = (*_TRACK_RULES.texts, *_TRACK_RULES.numbers, *_TRACK_RULES.flags)
+    fields += ("tags", "regions", "released")
     rows = _rows(table, LINE, *fields)
     return _within_size_limit(
         table, ((line, Track(**dict(zip(fields, row, strict=True)))) for line, *row in rows)

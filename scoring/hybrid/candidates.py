@@ -31,7 +31,7 @@ def _forget_request(evidence: DeclaredEvidence) -> None:
     zero(evidence.track_priors)
     add_to(evidence.track_priors, evidence.declared_priors)
     progress.candidates = progress.artists = 1
-    progress.shortlisted = progress.history = 0
+    progress.shortlisted = progress.assured = progress.history = 0
 
 
 @routine
@@ -56,6 +56,8 @@ def _likeliest(tables: Tables, query: Query, evidence: Evidence) -> Array[int]:
     for slot in range(1, len(priors)):
         priors[slot] = dot(evidence.track_votes[slot], evidence.track_weights)
         priors[slot] += SEED_PRIOR * (evidence.candidates[slot].back > 0)
+    for slot in evidence.assured[: evidence.progress.assured]:
+        priors[slot] += 1
     for slot in range(1, len(priors) if query.asked.filters_many else 0):
         priors[slot] *= allowed(tables, query, evidence.candidates[slot].track)
     priors[0] = 0

@@ -42,6 +42,7 @@ class _Progress(Record):
     candidates: i8
     artists: i8
     shortlisted: i8
+    assured: i8
     # Which source is at work, and the count of candidates that it may not pass.
     source: i8
     most_candidates: i8
@@ -62,6 +63,7 @@ class Evidence(KernelArrays):
     candidates = Column(Candidate, per="slots")
     artists = Column(i4, per="slots")
     shortlist = Column(i4, per="slots")
+    assured = Column(i4, per="slots")  # see `assure`
     # Working space. A source that marks sessions leaves them all at 0.
     session_marks = Column(u2, per="sessions")
     values = Column(f8, per="slots")
@@ -127,6 +129,13 @@ def artist_slot(evidence: Evidence, artist: int) -> int:
 def votes_for_track(evidence: Evidence, track: int, artist: int) -> Any:
     """It makes the track a candidate."""
     return evidence.track_votes[track_slot(evidence, track, artist)]
+
+
+@routine
+def assure(evidence: Evidence, track: int, artist: int) -> None:
+    """Give a track a place on the shortlist, with no vote. Each call counts as a candidate."""
+    evidence.assured[evidence.progress.assured] = track_slot(evidence, track, artist)
+    evidence.progress.assured += 1
 
 
 @routine

@@ -111,4 +111,5 @@ def _in_turn(steps: Iterable[Step | None], adds_candidates: bool) -> Step:
 
 gather = _in_turn((source.gather for source in SOURCES.values()), adds_candidates=True)
 extend = _in_turn((source.extend for source in SOURCES.values()), adds_candidates=True)
+weigh = _in_turn((source.weigh for source in SOURCES.values()), adds_candidates=False)
 describe = _in_turn((source.describe for source in SOURCES.values()), adds_candidates=False)

@@ -6,7 +6,7 @@ from scoring.hybrid.evidence import TooManyCandidates
 from scoring.hybrid.features import CONTEXT_WIDTH, WIDTH
 from scoring.hybrid.layout import SOURCES, DeclaredEvidence
 from scoring.hybrid.ranker import Network, rank
-from scoring.hybrid.reasons import reasons_for
+from scoring.hybrid.reasons import MOST_REASONS, reasons_for
 from scoring.hybrid.weights import load_weights
 from scoring.model import Model
 from scoring.request.context import Context
@@ -48,4 +48,9 @@ class Hybrid(Model):
     def reasons(self, tracks: list[int]) -> list[list[str]]:
         row_of = {track: row for row, track in enumerate(self.shortlisted().tolist())}
         features = self.features()[[row_of[track] for track in tracks]]
-        return reasons_for(self.network, self.context_features(), features) if tracks else []
+        reasons = reasons_for(self.network, self.context_features(), features) if tracks else []
+        for why_weighed in filter(None, (it.why_weighed for it in SOURCES.values())):
+            for track, others in zip(tracks, reasons, strict=True):
+                if why := why_weighed(self.context.tables, self.context.query, track):
+                    others[:] = [why, *others][:MOST_REASONS]
+        return reasons

@@ -5,7 +5,7 @@ import math
 from scoring.heap import bracket
 from scoring.hybrid.evidence import Evidence, shortlisted
 from scoring.hybrid.features import CONTEXT_WIDTH, WIDTH, features_of
-from scoring.hybrid.layout import DeclaredEvidence
+from scoring.hybrid.layout import DeclaredEvidence, weigh
 from scoring.hybrid.weights import FIRST_UNITS, Weights
 from scoring.request.answer import propose
 from scoring.request.query import Query
@@ -89,8 +89,12 @@ def rank(
         total += chances[row]
     if tables.cached[query.asked.own].has_skips:
         _discount_skips(tables, query, evidence, chances)
+    for row in range(len(slots)):
+        evidence.values[row] = chances[row] / total
+    weigh(tables, query, evidence)
+    chances = evidence.values[: len(slots)]
     low = bracket(chances, query.asked.wanted)[0]
     for row, slot in enumerate(slots):
         if chances[row] >= low:
-            propose(tables, query, evidence.candidates[slot].track, chances[row] / total)
+            propose(tables, query, evidence.candidates[slot].track, chances[row])
     return features

@@ -54,6 +54,11 @@ class Source(NamedTuple):
     extend: Step | None = None
     # Fills in the facts. Any step may fill in the context.
     describe: Step | None = None
+    # Changes the network's chances, in `evidence.values` by place on the shortlist. It is for
+    # evidence that no log has enough of to train on.
+    weigh: Step | None = None
+    # The reason for a track whose chance that has raised, which goes before the network's.
+    why_weighed: Callable[[Tables, Query, int], str | None] | None = None
     # The most tracks that `gather` or `extend` votes for. More is an error.
     most_candidates: int = 0
     # Sources take their steps in this order.

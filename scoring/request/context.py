@@ -12,6 +12,7 @@ from scoring.request.query import Query
 from scoring.settings import EngineSettings
 from scoring.sums import Sums
 from state.facts.names import fold, track_id_of
+from state.facts.verdicts import BANNED_TRACKS, NO_HASHES, Hashes
 from state.kernel import KernelArrays
 from state.past.own import NOBODY
 from state.state import State
@@ -38,6 +39,7 @@ class Context:
         self.query.extend("places", 10 * limits.LIST_LENGTH)  # a radio queue is cut from more
         # Whose request is open, if they have a history.
         self.listener: str | None = None
+        self._take_verdicts(NO_HASHES)
         self._sums: dict[tuple[str, str], Sums] = {}
         self._sizes: list[int] = []
         self._growing: weakref.WeakSet[KernelArrays] = weakref.WeakSet()
@@ -92,6 +94,18 @@ class Context:
             self._ban(self.tracks_named(request.recent[-1]))
         if request.exclude or request.region:
             self._restrict(request)
+        if (verdicts := self.state.verdicts.hashes_of(request.user)) is not self._verdicts:
+            self._take_verdicts(verdicts)
+        if verdicts.bounds[BANNED_TRACKS] < verdicts.bounds[-1]:
+            self.query.asked["filters_many"] = True
+
+    def _take_verdicts(self, verdicts: Hashes) -> None:
+        query, (values, bounds), self._verdicts = self.query, verdicts, verdicts
+        query.extend("verdicts", len(values))
+        query.extend("verdict_bounds", len(bounds))
+        query.verdicts[: len(values)], query.verdict_bounds[:] = values, bounds
+        query.asked["loves"] = loves = bounds[BANNED_TRACKS]
+        query.asked["bans"] = len(values) - loves
 
     def tracks_named(self, name: TrackName | str | int) -> Sequence[int]:
         """The tracks that a request means by an id, or by an artist and a title."""

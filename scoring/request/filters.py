@@ -1,6 +1,7 @@
 """Which tracks a request may be answered with."""
 
 from scoring.request.query import Query
+from scoring.request.verdicts import is_banned
 from state.kernel import routine
 from state.past.own import has_played
 from state.tables import NONE, Tables
@@ -19,6 +20,8 @@ def allowed(tables: Tables, query: Query, track: int) -> bool:
     if asked.bans_artists and about.artist != NONE:  # noqa: SIM102
         if query.banned_artists[about.artist] == asked.number:
             return False
+    if asked.bans and is_banned(tables, query, track):
+        return False
     if asked.discover or about.private:
         played = has_played(tables, asked.own, track)
         return not (asked.discover and played) and (played or not about.private)

@@ -26,6 +26,9 @@ class Asked(Record):
     regional: bool
     bans_artists: bool
     filters_many: bool  # it rules out more than a track or two
+    # How many the listener has, of tracks and artists together.
+    loves: i8
+    bans: i8
     wanted: i8
     found: i8
     walks: i8
@@ -36,6 +39,8 @@ class Query(KernelArrays):
     seeds = RowColumn(SeedRecord, per="one")  # `h`, oldest first
     banned = Column(i8, per="tracks")  # the number of the request that banned it
     banned_artists = Column(i8, per="artists")
+    verdicts = Column(i8, per="verdicts")  # these two are `state.facts.verdicts.Hashes`
+    verdict_bounds = Column(i8, per="verdict_bounds")
     regions_allowed = Column(bool, per="regions")
     visits = Column(i8, per="users")  # see `walks.visit`
     best = Column(Scored, per="places")  # a heap of `found` tracks, until `close`

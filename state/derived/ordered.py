@@ -37,7 +37,7 @@ def post(tables: Tables, rows: Rows[Posting], index: int, session: int, at: int,
 
 
 @routine
-def _place_in_ranking(ranking: Array[Ranked], rank: int, tiebreak: int) -> int:
+def place_in_ranking(ranking: Array[Ranked], rank: int, tiebreak: int) -> int:
     low, high = 0, len(ranking)
     while low < high:
         middle = (low + high) // 2
@@ -52,7 +52,7 @@ def _place_in_ranking(ranking: Array[Ranked], rank: int, tiebreak: int) -> int:
 @routine
 def enlist(rows: Rows[Ranked], index: int, item: int, rank: int, tiebreak: int, sign: int) -> None:
     """Add an item to a ranking or, with a negative sign, remove it."""
-    place = _place_in_ranking(rows[index], rank, tiebreak)
+    place = place_in_ranking(rows[index], rank, tiebreak)
     if sign < 0:
         splice(rows, index, place, place + 1, 0)
         return
@@ -63,8 +63,8 @@ def enlist(rows: Rows[Ranked], index: int, item: int, rank: int, tiebreak: int, 
 @routine
 def rerank(rows: Rows[Ranked], index: int, tiebreak: int, old: int, new: int) -> None:
     ranking = edit(rows, index)
-    source = _place_in_ranking(ranking, old, tiebreak)
-    target = _place_in_ranking(ranking, new, tiebreak) - (new < old)
+    source = place_in_ranking(ranking, old, tiebreak)
+    target = place_in_ranking(ranking, new, tiebreak) - (new < old)
     item, step = ranking[source].item, 1 if target > source else -1
     for place in range(source, target, step):
         ranking[place] = ranking[place + step]

@@ -6,13 +6,10 @@ import numpy as np
 
 from state.facts.blake import stable_hashes
 from state.facts.change_log import ChangeLog
-from state.facts.names import stable_hash
+from state.facts.names import NO_ARTIST, stable_hash
 from state.facts.register import Register
 from state.facts.tags import Tagsets
 from state.tables import ARTISTS, NONE, Tables
-
-# What players write for a missing artist. Such tracks have nothing in common.
-NO_ARTIST = {"", "[unknown]", "<unknown>", "unknown artist", "[unknown artist]", "various artists"}
 
 
 class Artists:

@@ -24,16 +24,25 @@ PLAY_ROW = np.dtype(
         ("mention", "i4"),
         ("session", "i4"),
         ("source", "i4"),
-        # These four may be ABSENT.
+        # These five may be ABSENT.
         ("listener_sent_us", "i8"),
         ("ms_played", "i4"),
         ("duration_ms", "i4"),
         ("skipped", "i1"),
+        ("shuffle", "i1"),
         ("autoplay", "i1"),
     ]
 )
 _LISTS = {"user": "users", "mention": "mentions", "session": "sessions", "source": "sources"}
-_OPTIONAL = ("session", "source", "ms_played", "duration_ms", "skipped", "listener_sent_us")
+_OPTIONAL = (
+    "session",
+    "source",
+    "listener_sent_us",
+    "ms_played",
+    "duration_ms",
+    "skipped",
+    "shuffle",
+)
 _optional_fields = attrgetter(*_OPTIONAL, "autoplay")
 _NONE_GIVEN = (None,) * (len(_OPTIONAL) + 1)
 _BLANK_ROW = np.array([tuple(ABSENT * (n in _OPTIONAL) for n in PLAY_ROW.names or ())], PLAY_ROW)
@@ -100,7 +109,7 @@ class Plays(Struct):
 
     def messages(self) -> Iterator[Play]:
         for row in self.rows.tolist():
-            at, user, mention, session, source, sent, ms, duration, skipped, auto = row
+            at, user, mention, session, source, sent, ms, duration, skipped, shuffle, auto = row
             track_id, artist, title, album, uri = self.mentions[mention]
             yield Play(
                 user=self.users[user],
@@ -114,6 +123,7 @@ class Plays(Struct):
                 duration_ms=None if duration == ABSENT else duration,
                 skipped=None if skipped == ABSENT else bool(skipped),
                 autoplay=bool(auto) or None,
+                shuffle=None if shuffle == ABSENT else bool(shuffle),
                 session=None if session == ABSENT else self.sessions[session],
                 source=None if source == ABSENT else self.sources[source],
                 listener_sent_us=None if sent == ABSENT else sent,
@@ -149,7 +159,7 @@ def messages_of(batch: Batch) -> Iterator[Message]:
             yield part
 
 
-class _StoredPlays(Struct, tag="plays-2"):
+class _StoredPlays(Struct, tag="plays-3"):
     rows: bytes
     users: list[str]
     mentions: list[Mention]

@@ -4,11 +4,12 @@ import numpy as np
 from msgspec.msgpack import Decoder
 
 from state.facts import reports
+from state.facts.albums import put_on_albums
 from state.facts.artists import Artists
 from state.facts.batch import Mention
 from state.facts.blake import stable_hashes
 from state.facts.change_log import ChangeLog
-from state.facts.declarations import Declarations, declared_entries, stamped_taggings, tagging_key
+from state.facts.declarations import Declarations, declared_entries, stamped_taggings, subject_of
 from state.facts.descriptions import Descriptions
 from state.facts.entries import Details, Entry
 from state.facts.names import stable_hash, track_id_of
@@ -96,7 +97,7 @@ class Catalogue:
         return ids
 
     def tag(self, message: Tagging, stamp: int) -> bool:
-        if not self.declarations.put_tagging(key := tagging_key(message), message, stamp):
+        if not self.declarations.put_tagging(key := subject_of(message), message, stamp):
             return False
         kind, _, name = key.partition(":")
         if kind == "track":
@@ -174,6 +175,7 @@ class Catalogue:
         about["offered"][tracks] = available & (some.is_heard | some.is_declared & ~private)
         if len(self.declarations.tagsets.register):
             assign_tagsets(tables, tracks, self._tagsets_of(some, artists))
+        put_on_albums(tables, tracks, artists, some.albums)
         if moved.any():
             reports.set_artists(tables, tracks[moved], artists[moved])
             self.artists.release(before["artist"][moved])

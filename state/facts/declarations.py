@@ -17,7 +17,7 @@ from state.facts.texts import ITEMS_A_PAGE, values_near
 from state.kernel import Array, Rows
 from state.records import TrackRecord
 from state.tables import NONE, TAGSETS, TRACKS, Tables
-from topics.messages import EVERYWHERE, Tagging, Track
+from topics.messages import EVERYWHERE, Tagging, Track, TrackName
 
 _ENTRIES, _TAGGINGS = Decoder(list[Entry]), Decoder(list[tuple[int, Tagging]])
 
@@ -33,11 +33,12 @@ class Terms(NamedTuple):
 UNDECLARED, UNLIMITED = Terms(), Terms(declared=True)
 
 
-def id_of(message: Track | Tagging) -> str:
+def id_of(message: TrackName) -> str:
     return track_id_of(*mention_of(message)[:3])
 
 
-def tagging_key(message: Tagging) -> str:
+def subject_of(message: TrackName) -> str:
+    """The track, or the artist alone, that a message is about."""
     if message.track_id is None and not message.title:
         return "artist:" + fold(message.artist or "")
     return "track:" + id_of(message)

@@ -11,9 +11,11 @@ from msgspec.structs import replace
 from state.facts.batch import Mention
 from state.facts.blake import stable_hashes
 from state.facts.entries import Entry
-from state.facts.names import NAMED_ID, fold, song_hash
+from state.facts.names import NAMED_ID, album_hash, fold, song_hash
 from state.facts.register import encode
+from state.records import OnAlbum
 from state.tables import FROM_LISTENER, NONE
+from topics.rules import release_day
 
 # Artist, title, album and uri.
 Metadata = tuple[str | None, str | None, str | None, str | None]
@@ -32,6 +34,7 @@ class Descriptions:
         self.artists = [fold(it.artist) if it.artist else "" for it in entries]
         titles = [fold(it.title) if it.title else "" for it in entries]
         self.songs = list(map(song_hash, self.ids, self.artists, titles))
+        self.albums = np.array(list(map(_on_album, entries, self.artists)), OnAlbum)
         has_name = [bool(it.artist and it.title) for it in entries]
         hashes = stable_hashes(
             list(map("\n".join, zip(self.artists, titles, strict=True)))
@@ -52,6 +55,16 @@ class Descriptions:
     def versions(self) -> list[int]:
         """A hash of each one's details, which is never 0."""
         return [it or 1 for it in map(crc32, map(encode, map(_details_of, self.entries)))]
+
+
+def _on_album(entry: Entry, folded_artist: str) -> tuple[int, int, int]:
+    album, place, day = album_hash(folded_artist, entry.album), 0, 0
+    if said := entry.declaration:
+        if said.number is not None:
+            place = (said.disc or 1) << 16 | said.number
+        if said.released is not None:
+            day = release_day(said.released) or 1  # 0 would be none
+    return album, place, day
 
 
 def _described(entry: Entry, sightings: Sightings) -> Entry:

@@ -24,6 +24,9 @@ class Declaration(Struct, array_like=True, omit_defaults=True, gc=False):
     available: Rivals[bool] = ()
     tags: Any = None
     regions: Rivals[list[str]] = ()
+    number: int | None = None
+    disc: int | None = None
+    released: Any = None
 
     @property
     def is_available(self) -> bool | None:
@@ -76,6 +79,9 @@ class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
             available=declaration.is_available,
             regions=declaration.common_regions,
             duration_ms=declaration.duration_ms,
+            disc=declaration.disc,
+            number=declaration.number,
+            released=declaration.released,
         )
 
 
@@ -90,6 +96,9 @@ def declared(track_id: str, message: Track, stamp: int, known: Entry | None) -> 
     if known and old and stamp < old.stamp:
         return replace(known, declaration=replace(old, available=available, regions=regions))
     unlike: dict[int, str | None] = {0: None} if message.track_id is None else {}
-    new = Declaration(stamp, unlike, message.duration_ms, available, message.tags, regions)
+    on_album = message.number, message.disc, message.released
+    new = Declaration(
+        stamp, unlike, message.duration_ms, available, message.tags, regions, *on_album
+    )
     _, artist, title, album, uri = mention_of(message)
     return Entry(track_id, artist, title, album, uri, message.location, 0, new)

@@ -25,7 +25,7 @@ _CHAPTERS_IN_BATCH = 8
 
 
 def export(state: "State") -> Iterator[Batch]:
-    """The catalogue and follows, and then each user's facts as they are when their turn comes."""
+    """What every worker holds, and then each user's plays as they are when their turn comes."""
     if state.past.held is not None:
         raise SegueError(
             "this folder is a sharded worker's, and has only some listeners' histories."
@@ -38,6 +38,9 @@ def shared_facts(state: "State") -> Iterator[Batch]:
     if state.horizon:
         yield [Horizon(at=state.horizon, window_plays=state.settings.window_plays)]
     yield from (batch for batch, _ in stamped_facts(state))
+    for verdicts in state.verdicts.by_listener():
+        for start in range(0, len(verdicts), _FACTS_IN_BATCH):
+            yield [*verdicts[start : start + _FACTS_IN_BATCH]]
 
 
 def shard(state: "State", number: int) -> Iterator[Batch]:
@@ -52,7 +55,7 @@ def shard(state: "State", number: int) -> Iterator[Batch]:
 
 
 def stamped_facts(state: "State") -> Iterator[tuple[Batch, np.ndarray]]:
-    """All but the plays. Playlists have their own stamps, which give their order. Others have 0."""
+    """All but the plays and verdicts. Playlists have stamps, for their order. Others have 0."""
     catalogue, people = state.catalogue, state.people
     messages = catalogue.declarations.messages()
     while facts := list(islice(messages, _FACTS_IN_BATCH)):

@@ -8,6 +8,7 @@ from state.derived.tallies import drop_zeros
 from state.derived.timeline import revise
 from state.facts.batch import ABSENT
 from state.facts.extras import label_at, read_extras, write_extras
+from state.facts.flags import flags_of, shuffle_of, skipped_of
 from state.facts.resends import amend, drop_resends, find_repeats, keep_resend
 from state.facts.sightings import count_sighting
 from state.kernel import (
@@ -43,7 +44,8 @@ def is_skip(play: ArrivedPlay) -> bool:
 @routine
 def read_report(tables: Tables, user: int, place: int, play: ArrivedPlay) -> None:
     entry, report = tables.timeline[user][place], tables.reports[user][place]
-    play.time, play.skipped, play.autoplay = entry.time, entry.skipped, entry.autoplay
+    play.time, play.autoplay = entry.time, entry.autoplay
+    play.skipped, play.shuffle = skipped_of(entry), shuffle_of(entry)
     play.stamp, play.mention = report.stamp, report.mention
     read_extras(tables, user, place, play)
 
@@ -51,7 +53,7 @@ def read_report(tables: Tables, user: int, place: int, play: ArrivedPlay) -> Non
 @routine
 def _write_report(tables: Tables, user: int, place: int, play: ArrivedPlay) -> None:
     entry, report = edit(tables.timeline, user)[place], edit(tables.reports, user)[place]
-    entry.time, entry.skipped, entry.autoplay = play.time, play.skipped, play.autoplay
+    entry.time, entry.flags, entry.autoplay = play.time, flags_of(play), play.autoplay
     entry.track = tables.mentions[play.mention].track
     entry.nature = LISTED if play.label < 0 else SKIP if is_skip(play) else LISTEN
     report.stamp, report.mention = play.stamp, play.mention
@@ -199,7 +201,7 @@ def _arrived(
         play.label = 0 if row.session == ABSENT else labels[row.session]
         play.stamp, play.mention, play.source = stamps[order[at]], row.mention, row.source
         play.ms_played, play.duration_ms = row.ms_played, row.duration_ms
-        play.listener_sent_us = row.listener_sent_us
+        play.listener_sent_us, play.shuffle = row.listener_sent_us, row.shuffle
     return plays
 
 

@@ -52,7 +52,7 @@ class Version(NamedTuple):
 _NO_TOMBSTONE = Tombstone(-1, 0)
 
 
-def _key(*values: object) -> int:
+def key_of(*values: object) -> int:
     return stable_hash(msgspec.json.encode(values).decode())
 
 
@@ -99,7 +99,7 @@ class Ledger:
         return stamps
 
     def tombstone_of(self, user: str) -> Tombstone | None:
-        return self.tombstones.get(_key("forgotten", user)) if self.tombstones else None
+        return self.tombstones.get(key_of("forgotten", user)) if self.tombstones else None
 
     def erases(self, user: str, stamps: Any) -> Any:
         """Whether a `forget` covers a user's fact of this stamp, or each of an array."""
@@ -122,22 +122,22 @@ class Ledger:
         old = self.tombstone_of(user) or Tombstone(stamp, 0)
         latest = end_of_millisecond(stamp) if ties(old.stamp, stamp) else max(old.stamp, stamp)
         time = time if time > 0 else stamp >> TIME_SHIFT
-        self.tombstones[_key("forgotten", user)] = Tombstone(latest, max(old.time, time))
+        self.tombstones[key_of("forgotten", user)] = Tombstone(latest, max(old.time, time))
         self._last_erased = max(self._last_erased, end_of_millisecond(latest))
-        self.entries.pop(_key("entries", user), None)
+        self.entries.pop(key_of("entries", user), None)
 
     def entries_of(self, user: str) -> int:
-        return self.entries.get(_key("entries", user), 0)
+        return self.entries.get(key_of("entries", user), 0)
 
     def charge(self, user: str) -> None:
-        self.entries[_key("entries", user)] = self.entries_of(user) + 1
+        self.entries[key_of("entries", user)] = self.entries_of(user) + 1
 
     def note_follow(self, user: str, friend: str, follows: bool, stamp: int) -> None:
-        key = _key(user, friend)
+        key = key_of(user, friend)
         self.follows[key] = with_word(self.follows.get(key, ()), stamp, follows)
 
     def is_following(self, user: str, friend: str, in_order: bool) -> bool:
-        rivals = self.follows[key := _key(user, friend)]
+        rivals = self.follows[key := key_of(user, friend)]
         alive = (not (self.erases(user, at) or self.erases(friend, at)) for at, _ in rivals)
         following = all(follows for _, follows in rivals) and any(alive)
         if in_order and not following:
@@ -189,21 +189,21 @@ class Ledger:
         """Returns the current version until now, and whether this one is the newest."""
         sent, version = playlist.listener_sent_us, Version(stamp)
         if playlist.tracks:
-            content = _key(playlist.user, sent is None, playlist.tracks)
+            content = key_of(playlist.user, sent is None, playlist.tracks)
             version = Version(stamp, content, ABSENT if sent is None else sent)
-        before = self.playlists.get(key := _key(playlist.id), ())
+        before = self.playlists.get(key := key_of(playlist.id), ())
         self.playlists[key] = _inserted(before, version)
         return next((it for it in before if it.content), None), self.playlists[key][-1] is version
 
     def erase_versions(self, playlist_id: str, owner: str) -> None:
-        versions = self.playlists[key := _key(playlist_id)]
+        versions = self.playlists[key := key_of(playlist_id)]
         self.playlists[key] = tuple(
             Version(it.stamp) if self.erases(owner, it.stamp) else it for it in versions
         )
 
     def current_version(self, playlist_id: str, in_order: bool) -> Version | None:
         """The first version with the newest content: sending a playlist again does not move it."""
-        versions = self.playlists.pop(key := _key(playlist_id))
+        versions = self.playlists.pop(key := key_of(playlist_id))
         first = len(versions) - 1
         while first and versions[first - 1].content == versions[-1].content != 0:
             first -= 1

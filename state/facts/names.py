@@ -6,6 +6,8 @@ from hashlib import blake2b
 from zlib import crc32
 
 NAMED_ID = "name:%016x"
+# What players write for a missing artist. Such tracks have nothing in common.
+NO_ARTIST = {"", "[unknown]", "<unknown>", "unknown artist", "[unknown artist]", "various artists"}
 _PUNCTUATION = str.maketrans(
     dict.fromkeys("‘’‚‛′`", "'")
     | dict.fromkeys("“”„‟", '"')
@@ -67,3 +69,10 @@ def song_hash(track_id: str, folded_artist: str, folded_title: str) -> int:
     if not (folded_artist and folded_title):
         return crc32(f"\n{track_id}".encode()) >> 1 or 1
     return crc32(f"{folded_artist}\n{song_of(folded_title)}".encode()) >> 1 or 1
+
+
+def album_hash(folded_artist: str, album: str | None) -> int:
+    """What the tracks of an album share, or 0 for a track that lacks either name."""
+    if not album or folded_artist in NO_ARTIST or not (name := fold(album)):
+        return 0
+    return crc32(f"{folded_artist}\n{name}".encode()) >> 1 or 1

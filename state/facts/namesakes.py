@@ -20,7 +20,7 @@ from state.tables import NAMES, NONE, Tables
 
 
 @routine
-def _tracks_of(tables: Tables, name: int) -> Any:
+def tracks_with_name(tables: Tables, name: int) -> Any:
     first = item_with(tables, NAMES, name)
     return (
         np.empty(0, np.int32) if first == NONE else with_id(ids_of(tables, NAMES, first), 0, first)
@@ -49,7 +49,7 @@ def _put_tracks(tables: Tables, name: int, tracks: Any) -> None:
 
 @kernel
 def _tracks_named(tables: Tables, name: int) -> Any:
-    return _tracks_of(tables, name)
+    return tracks_with_name(tables, name)
 
 
 @kernel
@@ -61,12 +61,12 @@ def _move(tables: Tables, tracks: np.ndarray, names: np.ndarray, place: int) -> 
     for track in tracks:
         name = tables.track_names[track]
         if name != NO_NAME:
-            _put_tracks(tables, name, without_id(_tracks_of(tables, name), track))
+            _put_tracks(tables, name, without_id(tracks_with_name(tables, name), track))
             tables.track_names[track] = NO_NAME
     for at, track in enumerate(tracks):
         if names[at] != NO_NAME and (place != NONE or item_with(tables, NAMES, names[at]) == NONE):
             tables.track_names[track] = names[at]
-            namesakes = with_id(_tracks_of(tables, names[at]), max(0, place), track)
+            namesakes = with_id(tracks_with_name(tables, names[at]), max(0, place), track)
             _put_tracks(tables, names[at], namesakes)
 
 

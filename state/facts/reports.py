@@ -82,7 +82,7 @@ def named_plays(
     """Stored plays, with names in place of ids."""
     rows = blank_rows(len(arrived))
     rows["played_at"] = arrived["time"]
-    for field in ("skipped", "autoplay", "ms_played", "duration_ms", "listener_sent_us"):
+    for field in ("skipped", "shuffle", "autoplay", "ms_played", "duration_ms", "listener_sent_us"):
         rows[field] = arrived[field]
 
     def distinct(field: str, values: np.ndarray, absent: int = ABSENT) -> list[int]:

@@ -37,13 +37,15 @@ def find_repeats(
 
 @routine
 def amend(play: ArrivedPlay, resend: ArrivedPlay) -> None:
-    """Take what a later report says of how the play ended."""
+    """Take what a later report says of how the play ended, and of shuffling."""
     if resend.ms_played != ABSENT:
         play.ms_played = resend.ms_played
     if resend.duration_ms != ABSENT:
         play.duration_ms = resend.duration_ms
     if resend.skipped != ABSENT:
         play.skipped = resend.skipped
+    if resend.shuffle != ABSENT:
+        play.shuffle = resend.shuffle
 
 
 @routine

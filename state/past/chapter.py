@@ -12,10 +12,9 @@ import msgspec
 import numpy as np
 
 from state.derived.sessions import first_at
-from state.facts.artists import NO_ARTIST
 from state.facts.batch import ABSENT, Mention, Plays
 from state.facts.ingest import read_report
-from state.facts.names import fold, named_id, song_hash, stable_hash
+from state.facts.names import NO_ARTIST, album_hash, fold, named_id, song_hash, stable_hash
 from state.facts.reports import named_plays, places_of_plays
 from state.kernel import Array, Record, i4, i8, kernel, routine, u1, u4, zeros
 from state.records import ArrivedPlay, Names
@@ -42,6 +41,7 @@ class OutlinedPlay(Record):
     source: i4  # a hash
     nature: u1
     autoplay: bool
+    flags: u1
     label: u1  # 1 if it names its session
 
 
@@ -101,7 +101,10 @@ def _gather(tables: Tables, users: Array[int], stops: Array[int]) -> tuple:
             size = before.rows
             for place in range(first, stop):
                 read_report(tables, user, place, plays[size])
-                outline[size].nature = timeline[place].nature
+                outline[size].nature, outline[size].flags = (
+                    timeline[place].nature,
+                    timeline[place].flags,
+                )
                 size += 1
             resends = tables.resends[user]
             for resend in resends[
@@ -141,9 +144,9 @@ def _gather(tables: Tables, users: Array[int], stops: Array[int]) -> tuple:
     return extents[: count + 1], plays, outline, mentions[: last.mentions], sources[: last.sources]
 
 
-def names_of(mention: Mention) -> tuple[int, int, int, int]:
+def names_of(mention: Mention) -> tuple[int, int, int, int, int]:
     """The fields of Names."""
-    track_id, artist, title, _, _ = mention
+    track_id, artist, title, album, _ = mention
     by, called = fold(artist or ""), fold(title or "")
     name = named_id(by, called) if artist and title else None
     track_id = track_id or str(name)
@@ -152,6 +155,7 @@ def names_of(mention: Mention) -> tuple[int, int, int, int]:
         0 if by in NO_ARTIST else stable_hash(by),
         stable_hash(name) if name else 0,
         song_hash(track_id, by, called),
+        album_hash(by, album),
     )
 
 

@@ -66,7 +66,7 @@ def _number_tracks(
         track, numbers[at] = heard[slots[place] - 1], slots[place] - 1
         if is_new or (name.artist and not track.artist):
             track.track, track.artist, track.name = name.track, name.artist, name.name
-            track.song, track.mention = name.song, first + at
+            track.song, track.album, track.mention = name.song, name.album, first + at
     return count
 
 
@@ -119,11 +119,8 @@ def read_outlines(
         count = _number_tracks(names, mentions, slots, heard, count, numbers)
         for play in plays:
             entry, origin = past[place], origins[place]
-            entry.time, entry.track, entry.autoplay = (
-                play.time,
-                numbers[play.mention],
-                play.autoplay,
-            )
+            entry.time, entry.track = play.time, numbers[play.mention]
+            entry.autoplay, entry.flags = play.autoplay, play.flags
             entry.nature = entry.counted_as = play.nature
             origin.source, origin.label = play.source, play.label
             place += 1
@@ -162,6 +159,7 @@ def _describe(tables: Tables, track: Heard) -> None:
     about = tables.tracks[track.row]
     about.tiebreak, about.artist, about.song = track.track, track.artist_row, track.song
     about.offered = about.private = True
+    tables.track_names[track.row], tables.track_albums[track.row].album = track.name, track.album
     by_name = track_with(tables, track.name) if track.name else NONE
     if by_name != NONE and tables.tracks[by_name].declared:
         about.offered, about.declared = tables.tracks[by_name].available, True
@@ -170,15 +168,17 @@ def _describe(tables: Tables, track: Heard) -> None:
 
 
 @routine
-def _note_names(tables: Tables, row: int, heard: Array[Heard], lent: int) -> None:
-    known = resize(tables.own_names, row, slots_for((len(heard) + 2 * lent) * 2 // 3 + 1))
+def _note_names(tables: Tables, row: int, heard: Array[Heard], lent: Array[int]) -> None:
+    known = resize(tables.own_names, row, slots_for((len(heard) + 2 * len(lent)) * 2 // 3 + 1))
     for slot in known:
-        slot.key = 0
+        slot.key, slot.lent = 0, NONE
     for track in heard:
         slot_of(known, track.track).key = track.track + 1
         if track.row == NONE:
             slot_of(known, track.artist).key = track.artist + 1
             slot_of(known, track.name).key = track.name + 1
+            slot_of(known, track.track).lent = slot_of(known, track.name).lent = lent[0]
+            lent = lent[1:]
 
 
 @kernel
@@ -186,7 +186,7 @@ def count_past(
     tables: Tables, row: int, heard: Array[Heard], lent_tracks: Array[int], lent_artists: Array[int]
 ) -> None:
     """Give the tracks and artists their rows, and count the past."""
-    _note_names(tables, row, heard, len(lent_tracks))
+    _note_names(tables, row, heard, lent_tracks)
     lent = 0
     for track in heard:
         if track.artist_row < NONE:

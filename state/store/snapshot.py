@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from state.errors import DamagedSnapshot
 from state.facts.ledger import Rivals, Tombstone, Version
+from state.facts.verdicts import Word
 from state.kernel import Frozen, frozen_bytes, thaw
 from state.past.shelf import TO_PURGE, Entry
 from state.settings import TableSettings
@@ -41,6 +42,7 @@ _NAMES: dict[str, Any] = {
     "ledger.parts": tuple[tuple[str, int], tuple[int, Playlist]],
     "ledger.playing": tuple[str, tuple[tuple[int, PlayingNow], ...]],
     "ledger.entries": tuple[int, int],
+    "verdicts.said": tuple[int, Rivals[Word]],
 }
 
 
@@ -142,6 +144,7 @@ def restore(blocks: Iterable[Block], window_plays: int = TableSettings().window_
         raise DamagedSnapshot(f"the snapshot is damaged: {problem}") from None
     state.catalogue.reindex()
     state.people.reindex()
+    state.verdicts.reindex()
     state.cache.reindex()
     return state
 

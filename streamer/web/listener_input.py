@@ -12,11 +12,22 @@ from streamer.settings import Quota
 from streamer.web.errors import Forbidden, OverQuota
 from topics import limits
 from topics.errors import InvalidMessage
-from topics.messages import Forget, Message, Play, PlayingNow, Playlist, Unfollow
+from topics.messages import (
+    Ban,
+    Forget,
+    Love,
+    Message,
+    Play,
+    PlayingNow,
+    Playlist,
+    Unfollow,
+    Unmark,
+    Verdict,
+)
 from topics.validation import check_message, decode_message
 
 # A `track` or `tags` would change everyone's catalogue, and a `follow` shows a friend's taste.
-_ALLOWED = (Play, PlayingNow, Playlist, Unfollow, Forget)
+_ALLOWED = (Play, PlayingNow, Playlist, Unfollow, Verdict, Forget)
 
 
 def decode_for(user: str, data: bytes, now: float) -> Message:
@@ -71,8 +82,13 @@ def check_room(state: State, quota: Quota, user: str, messages: list[Message], p
         raise OverQuota(quota.plays, "plays")
     if new_lists and playlists + len(new_lists) > quota.playlists:
         raise OverQuota(quota.playlists, "playlists")
-    if notes > quota.plays and any(type(it) in (Playlist, Unfollow) for it in messages):
+    if notes > quota.plays and any(type(it) in (Playlist, Unfollow, Unmark) for it in messages):
         raise OverQuota(quota.plays, "plays")
+    held, added = state.verdicts.count_with(
+        user, [it for it in messages if isinstance(it, Love | Ban)]
+    )
+    if added and held + added > quota.loves_and_bans:
+        raise OverQuota(quota.loves_and_bans, "loves_and_bans")
     if names + 2 * len(named) > quota.new_tracks:
         _, new = state.catalogue.spellings.find(list(set(map(mention_of, named))))
         new += len(

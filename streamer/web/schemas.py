@@ -8,17 +8,22 @@ import msgspec
 from streamer.web.access import Role
 from streamer.web.errors import LISTENBRAINZ_PREFIX, ArrayErrorReply, ListenBrainzError
 from streamer.web.routing import JSON, Call, Route, Routes
-from topics.messages import Message, Play, PlayingNow, Track
+from topics.messages import Message, Play, PlayingNow, Track, Verdict
 from topics.requests import ErrorReply, Reply, Request
 
 Schema = dict[str, Any]
 TOPICS: dict[str, Any] = {"plays": Message, "requests": Request, "replies": Reply | ErrorReply}
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _NEED_A_TRACK = {kind.__name__ for kind in (Play, PlayingNow, Track)}
+_VERDICTS = {kind.__name__ for kind in Verdict.__subclasses__()}
 
 
 def _given(*fields: str) -> Schema:
     return {"required": fields, "properties": {name: {"not": {"type": "null"}} for name in fields}}
+
+
+def _none_of(*fields: str) -> Schema:
+    return {"properties": {name: {"type": "null"} for name in fields}}
 
 
 class _Components(dict[str, Schema]):
@@ -35,8 +40,12 @@ class _Components(dict[str, Schema]):
             return {"anyOf": [self.describe(member) for member in get_args(kind)]}
         (schema,), named = msgspec.json.schema_components([kind], ref_template=self._template)
         self.update(named)
-        for name in named.keys() & _NEED_A_TRACK:
+        for name in named.keys() & (_NEED_A_TRACK | _VERDICTS):
             self[name]["anyOf"] = [_given("track_id"), _given("artist", "title")]
+            if name in _VERDICTS:
+                self[name]["anyOf"].append(
+                    {"allOf": [_given("artist"), _none_of("title", "album", "uri")]}
+                )
         return schema
 
     def content(self, kind: Any) -> Schema:

@@ -47,6 +47,19 @@ def test_a_library_from_a_table(tmp_path):
     ]
 
 
+def test_a_library_keeps_a_track_whose_number_or_date_is_unreadable(tmp_path):
+    rows = ["a,1,03,1999", "b,2/2,3 of 12,2024-03-01", "c,,A1,soon", "d,1.0,,1709553600"]
+    text = "\n".join(["track_id,Disc Number,Track Number,Release Date", *rows])
+    history = read(write(tmp_path, "a.csv", text), library=True)
+    assert [(it.disc, it.number, it.released) for it in history.facts] == [
+        (1, 3, "1999"),
+        (2, 3, "2024-03-01"),
+        (None, None, None),
+        (1, None, "2024-03-04"),
+    ]
+    assert [it.split()[1] for it in history.notes] == ["number", "released"]
+
+
 def test_an_m3u_is_a_library_or_else_a_playlist(tmp_path):
     lines = ["#EXTM3U", "#EXTINF:200,Pike, Jr - A - Live", "#EXTALB:X", "", "a.flac"]
     lines += ["/m/Oda/Shorts/02 B.mp3", r"C:\m\50 Reeds - C.mp3", "http://radio.example/a/b"]
@@ -60,6 +73,18 @@ def test_an_m3u_is_a_library_or_else_a_playlist(tmp_path):
     assert counts(history) == {"no track_id, or artist and title": 1}
     (playlist,) = read(path, user="ana").facts
     assert (playlist.id, playlist.user, len(playlist.tracks)) == ("mine", "ana", 3)
+
+
+def test_an_m3u_library_has_the_albums_of_its_folders(tmp_path):
+    paths = ["Oda/Shorts/02 A.mp3", r"m\Oda\Longs\CD 2\10 - B.mp3", "Oda/Longs/1-03 C.m4a"]
+    paths += ["Music/Mix/04 Oda - D.mp3", "Oda/Singles/E.mp3"]
+    tracks = read(write(tmp_path, "a.m3u", "\n".join(paths)), library=True).facts
+    assert [(it.artist, it.album, it.disc, it.number) for it in tracks] == [
+        ("Oda", "Shorts", None, 2),
+        ("Oda", "Longs", 2, 10),
+        ("Oda", "Longs", 1, 3),
+        *[("Oda", None, None, None)] * 2,
+    ]
 
 
 def test_a_forget_erases_only_the_plays_before_it(tmp_path):

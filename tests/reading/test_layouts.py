@@ -63,7 +63,8 @@ def test_spotify_extended(tmp_path):
     }
     rows = [
         song,
-        song | {"ts": "2024-03-04T12:10:20Z", "reason_end": "fwdbtn", "skipped": True},
+        song
+        | {"ts": "2024-03-04T12:10:20Z", "reason_end": "fwdbtn", "skipped": True, "shuffle": True},
         song | {"master_metadata_track_name": None, "episode_name": "Talk"},
         song | {"incognito_mode": True},
     ]
@@ -72,6 +73,7 @@ def test_spotify_extended(tmp_path):
     assert (finished.played_at, finished.duration_ms, finished.album) == (NOON, 20_000, "Shorts")
     assert (finished.track_id, finished.uri) == (None, "spotify:track:abc")
     assert (skipped.played_at, skipped.duration_ms, skipped.skipped) == (NOON + 600, None, True)
+    assert column(history, "shuffle") == [None, True]
     assert counts(history) == {"a podcast or an audiobook": 1, "played in a private session": 1}
     assert "192.0.2" not in repr(history)
 

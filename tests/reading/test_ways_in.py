@@ -35,6 +35,7 @@ VALUES = {
     "duration_ms": MILLISECONDS,
     "listener_sent_us": ([None, 0, 2**53], [-2, 2**53 + 2]),
     "skipped": FLAG,
+    "shuffle": FLAG,
     # A false one is stored as none.
     "autoplay": ([None, True], []),
 }

@@ -30,6 +30,9 @@ FACTS = [
     {"type": "playlist", "id": "p", "tracks": ["t", {"artist": "Oda", "title": "A"}]},
     {"type": "follow", "user": "ben", "friend": "cleo"},
     {"type": "unfollow", "user": "ben", "friend": "cleo"},
+    {"type": "love", "user": "ben", "artist": "Oda"},
+    {"type": "unmark", "user": "ben", "track_id": "t"},
+    {"type": "track", "track_id": "u", "disc": 2, "number": 3, "released": 1999},
     {"type": "playing_now", "user": "ben", "track_id": "t", "played_at": NOON + 900},
 ]
 

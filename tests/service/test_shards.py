@@ -23,6 +23,8 @@ FACTS = [
     {"type": "track", "track_id": "t1", "artist": "Artist 0", "tags": ["calm"]},
     {"type": "playlist", "id": "mix", "user": "user1", "tracks": ["t1", "t2", "t3"]},
     {"type": "follow", "user": "user1", "friend": "user2"},
+    *({"type": "ban", "user": user, "artist": "Artist 1"} for user in USERS[::7]),
+    *({"type": "love", "user": user, "track_id": "t9"} for user in [*USERS[::5], NAME]),
 ]
 
 

@@ -17,6 +17,7 @@ from topics.validation import check_message
 FORGET = {"type": "forget", "user": "ana"}
 PLAY = {"user": "ana", "played_at": START, "track_id": "t1"}
 FOLLOW = {"type": "follow", "user": "ben", "friend": "ana"}
+LOVE = {"type": "love", "user": "ana", "artist": "Oda"}
 TRACK = {"type": "track", "track_id": "t1"}
 
 
@@ -75,6 +76,9 @@ def test_workers_agree_on_ties_and_on_a_clock_that_goes_back(seed):
         ({"type": "playlist", "id": "mix", "user": "ana", "tracks": ["t1"]}, FORGET),
         (FOLLOW, FORGET),
         (FOLLOW, FOLLOW | {"type": "unfollow"}),
+        (LOVE, FORGET),
+        (LOVE, LOVE | {"type": "unmark"}),
+        (LOVE | {"type": "unmark"}, LOVE | {"type": "ban"}),
         (TRACK | {"available": True}, TRACK | {"available": False}),
         (TRACK | {"regions": ["*"]}, TRACK | {"regions": []}),
     ],
@@ -122,6 +126,8 @@ def test_what_is_kept_of_an_erasure_holds_no_name():
         },
         {"type": "follow", "user": name, "friend": "ben"},
         {"type": "unfollow", "user": "ben", "friend": name},
+        {"type": "love", "user": name, "track_id": name},
+        {"type": "unmark", "user": name, "artist": name},
     ]
     read(engine, 0, [(1, message) for message in theirs])
     read(engine, 1, [(3, FORGET | {"user": name})])

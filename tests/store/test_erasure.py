@@ -22,6 +22,7 @@ TRACES = [
     {"type": "playlist", "id": f"{NAME}/mix", "user": NAME, "tracks": ["t1", "t2"]},
     {"type": "follow", "user": NAME, "friend": "ana"},
     {"type": "follow", "user": "ben", "friend": NAME},
+    {"type": "ban", "user": NAME, "artist": NAME},
 ]
 
 

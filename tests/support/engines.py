@@ -5,9 +5,8 @@ import msgspec
 from scoring.engine import Engine
 from scoring.models import MODELS
 from scoring.settings import EngineSettings
-from state.facts.artists import NO_ARTIST
 from state.facts.batch import batch_of
-from state.facts.names import fold
+from state.facts.names import NO_ARTIST, fold
 from state.tables import NONE
 from topics.requests import to_json
 from topics.validation import check_message, check_request

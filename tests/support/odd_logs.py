@@ -55,6 +55,7 @@ def some_message(random, users, names):
         duration_ms=[0, 20_000.5, 200_000],
         skipped=[True, False],
         autoplay=[True, False],
+        shuffle=[True, False],
         session=["", 0, "party", "#0000000000000000", "playlist\nmix"],
         source=TEXTS,
         album=TEXTS,
@@ -63,9 +64,13 @@ def some_message(random, users, names):
         random, 0.4, available=[True, False], regions=[[], ["*"], ["GB"], ["gb", "IE"], ["IE"]]
     )
     rights |= _maybe(random, 0.3, location=TEXTS, tags=[_tags(random)], duration_ms=[0, 1.5])
+    rights |= _maybe(
+        random, 0.6, disc=[0, 2], number=[0, 1, 9999], released=[1970, "2024-03", -1.5]
+    )
     # Few contents, so that a playlist is often sent again unchanged.
     tracks = random.choice([[], names[:2], names[:2], names[1:6], [3, "t1", 3]])
     owner = random.choice([None, users[0], users[0], user])
+    verdict = random.choice(["love", "ban", "unmark"])
     choices = [
         (30, play),
         (2, play | {"type": "playing_now"}),
@@ -84,6 +89,8 @@ def some_message(random, users, names):
         (2, {"type": "tags", "artist": random.choice(ARTISTS), "tags": _tags(random)}),
         (3, {"type": "follow", "user": user, "friend": friend}),
         (2, {"type": "unfollow", "user": user, "friend": friend}),
+        (4, {"type": verdict, "user": user, **random.choice(names[:3])}),
+        (2, {"type": verdict, "user": user, "artist": random.choice(ARTISTS)}),
         (1, {"type": "forget", "user": user}),
     ]
     weights, messages = zip(*choices, strict=True)

@@ -46,6 +46,14 @@ def test_in_a_small_community_a_token_learns_only_of_those_it_follows(new_worker
     assert call(worker, "/v1/plays", {"type": "unfollow", "friend": "ben"}, token).status == 200
     assert all_that_she_sees() == before
 
+    ban = {"type": "ban", "track_id": listed(worker, token)[0]["track_id"]}
+    assert call(worker, "/v1/plays", ban | {"user": "ben"}, token).status == 403
+    assert (
+        call(worker, "/v1/plays", [ban, {"type": "love", "track_id": steps[15]}], token).status
+        == 200
+    )
+    assert not {it["track_id"] for it in listed(worker, token)} & {ban["track_id"], steps[15]}
+
 
 def test_sharing_opens_the_lists_but_no_search_gives_one_person_away(new_worker):
     worker = new_worker(share_listening=True).start()
@@ -83,7 +91,9 @@ def test_what_a_token_sends_is_marked_and_stays_so_in_an_export(either, user, tm
 
 
 def test_a_token_stores_no_more_than_its_quota(new_worker):
-    worker = new_worker(quota_plays=8, quota_playlists=1, quota_new_tracks=3).start()
+    worker = new_worker(
+        quota_plays=8, quota_playlists=1, quota_new_tracks=3, quota_loves_and_bans=2
+    ).start()
     token = token_for(worker, "ana")
 
     def refusal_of(messages):
@@ -104,6 +114,11 @@ def test_a_token_stores_no_more_than_its_quota(new_worker):
     assert refusal_of(plays("ana", *"ababc", start=5000)) is None
     assert refusal_of(plays("ana", "a", start=9000)) == "quota.plays"
     assert refusal_of(playlist | {"tracks": []}) is None
+    loves = [{"type": "love", "track_id": it} for it in "abc"]
+    assert refusal_of(loves) == "quota.loves_and_bans"
+    assert refusal_of([*loves[:2], *loves[:2]]) is refusal_of(loves[0] | {"type": "ban"}) is None
+    assert refusal_of(loves[2]) == "quota.loves_and_bans"
+    assert refusal_of(loves[0] | {"type": "unmark"}) is refusal_of(loves[2]) is None
     assert worker.ok("/v1/plays", plays("ana", *"wxyz", start=20_000))["applied"]["plays"] == 4
     assert refusal_of({"type": "forget", "user": "ana"}) is None
 

@@ -1,6 +1,6 @@
 """The oracles together: from a question to the shortlist, and to what the ranker sees."""
 
-from tests.support.sources import history, hits, neighbours, session, taste
+from tests.support.sources import history, hits, loves, neighbours, session, taste
 from tests.support.sources.choosing import leaders, mixed, rough_log2
 from tests.support.sources.statement import Statement, by_artist
 
@@ -11,6 +11,7 @@ ORACLES = {
     "neighbours": neighbours,
     "hits": hits,
     "taste": taste,
+    "loves": loves,
 }
 SHORTLIST, WIDE_SHORTLIST = 144, 288
 SEED_PRIOR = 0.01
