@@ -234,9 +234,8 @@ class Changes:
         """Erase all that a user has, and then store again what was appended after the `forget`."""
         people, ledger = self.people, self.ledger
         follows = [self._settle_follow(*pair) for pair in people.follows_with(name)]
-        changed = any(
-            [*follows, self._settle_playing(name), self.state.verdicts.forget(name, ledger)]
-        )
+        changed = any([*follows, self._settle_playing(name)])
+        changed |= yield from self.state.verdicts.forgetting(name, ledger, self._step)
         for stamp, part in ledger.erased_parts(name):
             yield from self._add_playlist(replace(part, playlist_part=None), stamp)
         changed |= yield from merging.forget(self.state, name, self._arrival.in_order)

@@ -8,6 +8,7 @@ import numpy as np
 from state.facts.declarations import subject_of
 from state.facts.ledger import Ledger, Rivals, key_of, with_word
 from state.facts.names import stable_hash
+from state.steps import Job
 from topics.messages import Ban, Love, Unmark, Verdict
 
 # What is kept of a message. An `unmark` leaves no name.
@@ -26,6 +27,15 @@ class Hashes(NamedTuple):
     # Where each kind starts, and where the last one ends.
     bounds: list[int]
 
+    def changed(self, word: Word, sign: int) -> "Hashes":
+        """With a verdict added or, with a negative sign, removed."""
+        if word is None:
+            return self
+        (kind, value), (values, bounds) = _hash_of(word), self
+        place = bounds[kind] + values[bounds[kind] : bounds[kind + 1]].searchsorted(value)
+        values = np.insert(values, place, value) if sign > 0 else np.delete(values, place)
+        return Hashes(values, [it + sign * (at > kind) for at, it in enumerate(bounds)])
+
 
 NO_HASHES = Hashes(np.zeros(0, np.int64), [0] * (len(_KINDS) + 1))
 
@@ -40,6 +50,7 @@ class Verdicts:
         self.said: dict[int, Rivals[Word]] = {}
         # By listener: the keys under which a message names them.
         self._keys: dict[str, set[int]] = {}
+        # Of those who have asked for a list.
         self._hashes: dict[str, Hashes] = {}
 
     def reindex(self) -> None:
@@ -56,20 +67,27 @@ class Verdicts:
         rivals = with_word(self.said.get(key, ()), stamp, word)
         return self._put(str(message.user), key, () if in_order and not word else rivals, ledger)
 
-    def forget(self, user: str, ledger: Ledger) -> bool:
+    def forgetting(self, user: str, ledger: Ledger, step: int) -> Job[bool]:
         """Erase what a listener's tombstone covers."""
-        keys = list(self._keys.get(user, ()))
-        return sum(self._put(user, key, self.said[key], ledger) for key in keys) > 0
+        self._hashes.pop(user, None)
+        changed = False
+        for count, key in enumerate(list(self._keys.get(user, ())), 1):
+            changed |= self._put(user, key, self.said[key], ledger)
+            if count % step == 0:
+                yield
+        return changed
 
     def _put(self, user: str, key: int, rivals: Rivals[Word], ledger: Ledger) -> bool:
         before, keys = holding(self.said.pop(key, ())), self._keys.pop(user, set())
         if rivals := tuple(it for it in rivals if not ledger.erases(user, it[0])):
             self.said[key] = rivals
         (keys.add if any(word for _, word in rivals) else keys.discard)(key)
+        after, hashes = holding(rivals), self._hashes.pop(user, None)
         if keys:
             self._keys[user] = keys
-        self._hashes.pop(user, None)
-        return holding(rivals) != before
+            if hashes:
+                self._hashes[user] = hashes.changed(before, -1).changed(after, 1)
+        return after != before
 
     def count_with(self, user: str, messages: list[Verdict]) -> tuple[int, int]:
         """How many subjects a listener has, and how many these messages would add."""
@@ -77,9 +95,8 @@ class Verdicts:
         return len(keys), len(set(map(_key_of, messages)) - keys)
 
     def of(self, user: str) -> list[Love | Ban]:
-        return list(
-            filter(None, (holding(self.said[it]) for it in sorted(self._keys.get(user, ()))))
-        )
+        words = (holding(self.said[key]) for key in sorted(self._keys.get(user, ())))
+        return list(filter(None, words))
 
     def by_listener(self) -> Iterator[list[Love | Ban]]:
         """Each one's are as they are when their turn comes."""
@@ -89,13 +106,17 @@ class Verdicts:
         if user not in self._keys:
             return NO_HASHES
         if user not in self._hashes:
-            kinds: dict[object, list[int]] = {kind: [] for kind in _KINDS}
-            for verdict in self.of(user):
-                kind, _, name = subject_of(verdict).partition(":")
-                kinds[type(verdict), kind].append(stable_hash(name))
-            values = np.array([it for some in kinds.values() for it in sorted(some)], np.int64)
-            self._hashes[user] = Hashes(values, np.cumsum([0, *map(len, kinds.values())]).tolist())
+            kinds, values = (
+                np.array(sorted(map(_hash_of, self.of(user))), np.int64).reshape(-1, 2).T
+            )
+            self._hashes[user] = Hashes(values, kinds.searchsorted(range(len(_KINDS) + 1)).tolist())
         return self._hashes[user]
+
+
+def _hash_of(verdict: Love | Ban) -> tuple[int, int]:
+    """Its kind, and its subject's hash."""
+    about, _, name = subject_of(verdict).partition(":")
+    return _KINDS.index((type(verdict), about)), stable_hash(name)
 
 
 def _key_of(message: Verdict) -> int:
