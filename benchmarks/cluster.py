@@ -28,7 +28,9 @@ def cluster(bench: Workbench) -> Iterator[Figure]:
         bench.callback((worker := Worker(bench.new_path(), *flags, **settings)).kill)
         return worker
 
-    train, kafka = bench.split.train, KafkaSettings().under("sharded")
+    # A listener's plays of one second go by arrival, which a keyless producer leaves to chance.
+    train = bench.split.train.unique(["user", "played_at"], keep="first", maintain_order=True)
+    kafka = KafkaSettings().under("sharded")
     deployment = Deployment(new_worker, bench.kafka, kafka, window_plays=bench.plays // 32)
     leaver, *_ = [deployment.join() for _ in range(WORKERS)]
     users, share = train["user"].unique().sort().to_list(), deployment.shares()[leaver]
