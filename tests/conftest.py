@@ -4,9 +4,12 @@ import secrets
 
 import pytest
 
+from streamer.garbage import collect_rarely
 from tests.support.broker import Broker
 from tests.support.worker import Worker
 from topics.settings import KafkaSettings
+
+collect_rarely()
 
 
 @pytest.fixture(scope="session")

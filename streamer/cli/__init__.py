@@ -6,6 +6,7 @@ from importlib import import_module
 import typer
 
 from streamer.cli.output import say
+from streamer.garbage import collect_rarely
 from topics.errors import SegueError
 
 # Each is the function of that name in the module of that name.
@@ -44,6 +45,7 @@ for name in COMMANDS:
 
 
 def main() -> None:
+    collect_rarely()
     try:
         app(prog_name="segue")
     except (SegueError, OSError) as error:

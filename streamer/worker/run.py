@@ -18,6 +18,7 @@ from aiokafka.errors import KafkaError
 
 from state.store.manifest import Feed
 from streamer.durable import DurableEngine
+from streamer.garbage import collect_rarely
 from streamer.settings import Settings
 from streamer.shards.seeding import seed
 from streamer.web import create_app
@@ -30,8 +31,6 @@ log = logging.getLogger("segue")
 OnReady = Callable[[Service, str], Awaitable[None]]
 
 _HTTP_DRAIN_SECONDS = 10
-# A batch of plays is many short-lived objects, none of them in a cycle.
-_ALLOCATIONS_PER_COLLECTION = 20_000
 # How long a thread that checks a large import may keep the event loop waiting.
 _SWITCH_SECONDS = 0.0005
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -85,7 +84,7 @@ async def _serve(settings: Settings, durable: DurableEngine, on_ready: OnReady |
         )
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        collect_rarely()
         await service.lifetime.ended.wait()
     if service.lifetime.failure is not None:
         raise service.lifetime.failure

@@ -29,6 +29,7 @@ def _gather(tables, query, evidence):
 SOURCE = Source(gather=_gather, most_candidates=1)
 """
 PROGRAM = """
+import gc; gc.set_threshold(20_000)
 import sys
 import scoring.hybrid.sources
 scoring.hybrid.sources.__path__.append("added")

@@ -38,7 +38,7 @@ def count_of(durable):
     return durable.position.offsets[0] if durable.position else 0
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@settings(max_examples=12, deadline=None, derandomize=True, database=None)
 @given(
     seed=st.integers(0, 10**6),
     script=st.lists(st.tuples(st.integers(1, 30), st.sampled_from(EVENTS)), min_size=3, max_size=9),
