@@ -6,7 +6,7 @@ from scoring.hybrid.evidence import TooManyCandidates
 from scoring.hybrid.features import CONTEXT_WIDTH, WIDTH
 from scoring.hybrid.layout import SOURCES, DeclaredEvidence
 from scoring.hybrid.ranker import Network, rank
-from scoring.hybrid.reasons import MOST_REASONS, reasons_for
+from scoring.hybrid.reasons import LAST_RESORT, MOST_REASONS, reasons_for
 from scoring.hybrid.weights import load_weights
 from scoring.model import Model
 from scoring.request.context import Context
@@ -52,5 +52,5 @@ class Hybrid(Model):
         for why_weighed in filter(None, (it.why_weighed for it in SOURCES.values())):
             for track, others in zip(tracks, reasons, strict=True):
                 if why := why_weighed(self.context.tables, self.context.query, track):
-                    others[:] = [why, *others][:MOST_REASONS]
+                    others[:] = [why, *(it for it in others if it != LAST_RESORT)][:MOST_REASONS]
         return reasons

@@ -12,6 +12,7 @@ from state.kernel import ROWS_AT_ONCE
 MOST_REASONS = 3
 # After the first, a reason must make the track at least this many times likelier.
 LEAST_GAIN = 1.25
+LAST_RESORT = "by an artist that fits this session"
 
 REASONS = sorted(
     (it for source in SOURCES.values() for it in source.reasons), key=lambda it: it.rank
@@ -68,6 +69,6 @@ def reasons_for(network: Network, context: np.ndarray, features: np.ndarray) -> 
     ]
     return [
         [texts[reason] for reason, keep in zip(reasons, kept, strict=True) if keep]
-        or ["by an artist that fits this session"]
+        or [LAST_RESORT]
         for reasons, kept in zip(best.tolist(), worthy.tolist(), strict=True)
     ]

@@ -21,7 +21,7 @@ TRACKS, ARTISTS, HITS = 8, 4, 2
 HITS_SEARCHED = 20
 # Those drawn share this much chance, which lets in a love that no other evidence points to.
 DRAWN_SHARE, MOST_EACH = 0.02, 0.01
-_REASONS = {LOVED_TRACK_GAIN: "a track you love", LOVED_ARTIST_GAIN: "by an artist you love"}
+_REASONS = {LOVED_TRACK_GAIN: "you love this track", LOVED_ARTIST_GAIN: "by an artist you love"}
 
 
 @routine
