@@ -68,7 +68,6 @@ def reasons_for(network: Network, context: np.ndarray, features: np.ndarray) -> 
         for reason in REASONS
     ]
     return [
-        [texts[reason] for reason, keep in zip(reasons, kept, strict=True) if keep]
-        or [LAST_RESORT]
+        [texts[reason] for reason, keep in zip(reasons, kept, strict=True) if keep] or [LAST_RESORT]
         for reasons, kept in zip(best.tolist(), worthy.tolist(), strict=True)
     ]
