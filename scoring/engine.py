@@ -1,15 +1,16 @@
 """The one engine behind serving, embedding, replay and training."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Self
 
 from scoring.browse import Browser
 from scoring.hybrid.model import Hybrid
 from scoring.model import Model
 from scoring.models import MODELS
-from scoring.modes.fallbacks import pad
+from scoring.modes.discover import fill_discoveries
+from scoring.modes.next import fill_list
 from scoring.modes.radio.queue import fill_queue
-from scoring.request.answer import close
+from scoring.modes.reasons import explain
 from scoring.request.context import Context
 from scoring.search import Searcher
 from scoring.settings import EngineSettings
@@ -25,7 +26,7 @@ from state.store import snapshot
 from state.store.snapshot import Block, Snapshot, contents_of
 from topics.errors import InvalidRequest
 from topics.messages import Forget, Love, Play, Playlist, Track, TrackName
-from topics.requests import Recommendation, Reply, Request
+from topics.requests import Mode, Recommendation, Reply, Request
 from topics.stats import Applied, Profile, Stats
 
 __all__ = ["Applied", "Engine"]
@@ -33,6 +34,11 @@ __all__ = ["Applied", "Engine"]
 DEFAULT_LENGTH = 20
 DEFAULT_MODEL = "hybrid"
 _DEFAULTS = EngineSettings()
+_MODES: dict[Mode, Callable[[Context, Model, Request, int], list[int]]] = {
+    "next": fill_list,
+    "radio": fill_queue,
+    "discover": fill_discoveries,
+}
 
 
 class Engine:
@@ -100,32 +106,19 @@ class Engine:
         model = self._models.get(name) or self.model(name)
         if request.weights and not model.takes_weights:
             raise InvalidRequest(f"weights are for the paper model, not for {name}")
-        if request.mode == "radio":
-            found, reasons = fill_queue(context, model, request, wanted)
-        else:
-            found, reasons = self._fill_list(model, request, wanted)
+        reasons = _MODES[request.mode or "next"](context, model, request, wanted)
+        found = len(reasons)
         details = self.state.cache.details_of(context.listener, context.query.tracks[:found])
         columns = zip(*details, strict=False)
         tracks = list(map(Recommendation, self._scores[:found], *columns))
         if self._totals["sent_by_token"] and request.user is not None:
             self._browser.add_own_uris(str(request.user), context.query.tracks[:found], tracks)
         if request.explain:
-            for track, why in zip(tracks, reasons, strict=True):
+            texts = explain(model, self._tracks[:found].tolist(), reasons)
+            for track, why in zip(tracks, texts, strict=True):
                 track.reasons = why
         partial = request.user is not None and self.state.past.lacks(str(request.user))
-        return Reply(request.id, tracks, partial)
-
-    def _fill_list(self, model: Model, request: Request, n: int) -> tuple[int, list[list[str]]]:
-        context = self.context
-        context.open(request, n)
-        model.propose(request)
-        found = close(context.query)
-        reasons = model.reasons(self._tracks[:found].tolist()) if request.explain else []
-        if found < n and context.settings.padding:
-            padding = pad(context, found, n)
-            found += len(padding)
-            reasons += [[reason] for reason in padding]
-        return found, reasons
+        return Reply(request.id, tracks, partial, context.unmatched() if request.recent else None)
 
     def model(self, name: str) -> Model:
         if name not in self._models:
@@ -146,12 +139,12 @@ class Engine:
             batch_of([*plays, Track(track_id="0", tags=["tag"]), Love(user="a", artist="0")])
         )
         for model in MODELS:
-            for mode in ("next", "radio"):
+            for mode in _MODES:
                 engine.recommend(Request(user="a", model=model, mode=mode, explain=True))
         engine.apply([Playlist(id="list", user="b", tracks=[TrackName(track_id="gone")])])
         engine.profile("a"), engine.find("0", viewer="a"), list(engine.export())
         engine.apply([Forget(user="b"), *batch_of(plays)])
-        engine.recommend(Request(user="a", exclude=["none"]))
+        engine.recommend(Request(user="a", recent=["none"], exclude=["none"]))
         with engine.snapshot() as blocks:
             snapshot.restore(blocks)
 

@@ -21,7 +21,7 @@ from topics.cluster import Cluster
 from topics.connections import kafka_errors_explained
 from topics.errors import InvalidMessage, InvalidRequest
 from topics.inbox import Inbox
-from topics.messages import Message, Playlist
+from topics.messages import Message, Playlist, TrackName
 from topics.parts import parts_of
 from topics.positions import Offsets, token_of
 from topics.requests import Problem, Recommendation, Reply, Request, RequestFields, to_json
@@ -44,6 +44,7 @@ _CATALOGUE_KEY = "catalogue"
 class _AnyReply(Struct, gc=False):
     tracks: list[Recommendation] = []
     partial: bool = False
+    unmatched: list[TrackName] | None = None
     error: Problem | None = None
 
 
@@ -208,7 +209,7 @@ class Client:
             raise Overloaded(f"{_MOST_WAITING:,} requests are waiting already: try again shortly")
         with kafka_errors_explained(self._cluster.broker):
             reply = await self._ask(record, number // _REQUESTS_PER_TURN, timeout or self.timeout)
-        return Reply(request.id, reply.tracks, reply.partial)
+        return Reply(request.id, reply.tracks, reply.partial, reply.unmatched)
 
     async def _ask(self, record: tuple[bytes, bytes], turn: int, seconds: float) -> _AnyReply:
         """Each retry goes to the next partition, which another worker holds if there are two."""

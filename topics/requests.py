@@ -52,6 +52,7 @@ class RequestFields(TypedDict, total=False):
     """Tracks, oldest first, that stand in for the user's current session and are not stored.
 
     Each is an id, a track's fields or an `artist` alone, and can be marked `skipped` or `autoplay`.
+    The reply's `unmatched` lists those that match nothing.
     """
     n: int | None
     """How many tracks, from 1 to 1,000. The default is 20."""
@@ -101,6 +102,8 @@ class Reply(Struct, omit_defaults=True, gc=False):
     tracks: list[Recommendation]
     # The listener's long-term history was not at hand.
     partial: bool = False
+    # The first items of `recent` that match neither a track nor an artist.
+    unmatched: list[TrackName] | None = None
 
 
 class ErrorReply(Struct):

@@ -1,10 +1,24 @@
-"""Filling a short list: from the seeds' artists, their like, and what is popular."""
+"""Filling a short list: from the seeds' album and artists, their like, and what is popular."""
 
 from scoring.heap import Scored, best_first, offer
-from scoring.modes.related import SEEDS, add_related_artists, add_seed_tags, tagsets_near
-from scoring.request.answer import append
+from scoring.modes.reasons import (
+    LIBRARY,
+    PLAYED_WITH,
+    POPULAR,
+    POPULAR_NOW,
+    SEED_ALBUM,
+    SEED_ARTIST,
+    TAGGED_LIKE,
+)
+from scoring.modes.related import (
+    add_related_artists,
+    add_seed_tags,
+    album_of_thin_seed,
+    seed_artists,
+    tagsets_near,
+)
+from scoring.request.answer import append, is_open_to
 from scoring.request.context import Context
-from scoring.request.filters import allowed
 from scoring.request.query import Query
 from scoring.request.skips import disliked
 from scoring.request.top import best_artists
@@ -12,7 +26,7 @@ from scoring.request.walks import begin_walk, visit
 from scoring.sums import Sums, add, clear
 from state.kernel import Array, Rows, int64, kernel, routine
 from state.records import Ranked
-from state.tables import AUTOPLAYED, CHOSEN, NONE, Tables
+from state.tables import AUTOPLAYED, CHOSEN, Tables
 
 RELATED_ARTISTS = 50
 NEAR_TAGSETS = 100
@@ -21,14 +35,8 @@ NEWEST_SESSIONS = 300
 SESSIONS_PER_OWNER = 3
 LISTENS_PER_SESSION = 30
 
-REASONS = (
-    "by an artist you are playing",
-    "tagged like what you are playing",
-    "by an artist often played with this music",
-    "popular now",
-    "popular overall",
-)
-SEED_ARTISTS, LIKE_TAGS, LIKE_ARTISTS, POPULAR_NOW, POPULAR = range(len(REASONS))
+NEAR_SOURCES = SEED_ALBUM, SEED_ARTIST, TAGGED_LIKE, PLAYED_WITH
+SOURCES = *NEAR_SOURCES, POPULAR_NOW, POPULAR
 
 
 @routine
@@ -44,8 +52,8 @@ def _take_in_turn(
                 return
             if depth < len(rankings[source.item]):
                 more, track = True, rankings[source.item][depth].item
-                if allowed(tables, query, track) and not disliked(tables, query, track):
-                    append(query, track, 0.0)
+                if is_open_to(tables, query, track) and not disliked(tables, query, track):
+                    append(tables, query, track, 0.0)
         depth += 1
 
 
@@ -70,7 +78,8 @@ def add_popular_now(tables: Tables, query: Query, tracks: Sums) -> None:
 
 
 @routine
-def _take_popular(tables: Tables, query: Query, now: Sums, everything: bool) -> None:
+def _take_popular(tables: Tables, query: Query, now: Sums, everything: bool) -> bool:
+    """Returns whether some of the best had to give way to others, so that there may be more."""
     best, size = query.best[: query.asked.wanted - query.asked.found], 0
     for place in range(tables.count.tracks if everything else now.state.size):
         track = place if everything else int64(now.items[place])
@@ -80,51 +89,61 @@ def _take_popular(tables: Tables, query: Query, now: Sums, everything: bool) -> 
             score = -1 / (1 + score)
             if not everything:
                 continue
-        if (size < len(best) or score >= best[0].score) and allowed(tables, query, track):
+        if (size < len(best) or score >= best[0].score) and is_open_to(tables, query, track):
             size = offer(best, size, score, about.tiebreak, track)
+    expected = query.asked.found + size
     for entry in best_first(best, size):
-        append(query, entry.item, 0.0)
+        if is_open_to(tables, query, entry.item):
+            append(tables, query, entry.item, 0.0)
+    return query.asked.found < expected
 
 
 @kernel
 def _pad(
-    tables: Tables, query: Query, source: int, tracks: Sums, artists: Sums, seen: Sums, tags: Sums
+    tables: Tables, query: Query, source: int, tracks: Sums, artists: Sums, spare: Sums, tags: Sums
 ) -> int:
-    seeds = query.seeds[0]
-    if source == LIKE_TAGS:
-        add_seed_tags(tables, seeds, tags)
+    if source == SEED_ALBUM:
+        for track in album_of_thin_seed(tables, query, query.asked.wanted - query.asked.found):
+            if is_open_to(tables, query, track) and not disliked(tables, query, track):
+                append(tables, query, track, 0.0)
+    elif source == TAGGED_LIKE:
+        add_seed_tags(tables, query, tags)
         _take_in_turn(tables, query, tables.tagset_tracks, tagsets_near(tables, tags, NEAR_TAGSETS))
-    elif source == SEED_ARTISTS or source == LIKE_ARTISTS:
-        if source == LIKE_ARTISTS:
-            add_related_artists(tables, query, seeds, artists, seen)
-        else:
-            for at in range(max(0, len(seeds) - SEEDS), len(seeds)):
-                if seeds[at].artist != NONE:
-                    add(artists, seeds[at].artist, 1 / (len(seeds) - at))
-        _take_in_turn(
-            tables, query, tables.hits, best_artists(tables, artists, RELATED_ARTISTS, False)
-        )
+    elif source == SEED_ARTIST or source == PLAYED_WITH:
+        near = seed_artists(tables, query, artists)
+        if source == PLAYED_WITH:
+            add_related_artists(tables, near, spare, artists, spare)
+            near = best_artists(tables, artists, RELATED_ARTISTS, False)
+        _take_in_turn(tables, query, tables.hits, near)
     else:
         if source == POPULAR_NOW:
             add_popular_now(tables, query, tracks)
-        _take_popular(tables, query, tracks, source == POPULAR)
+        while _take_popular(tables, query, tracks, source == POPULAR):
+            pass
     clear(tracks)
     clear(artists)
     clear(tags)
     return query.asked.found
 
 
-def pad(context: Context, found: int, wanted: int) -> list[str]:
-    """Fill a closed answer, and return the reason for each track added."""
+def pad(context: Context, found: int, wanted: int, sources: tuple[int, ...] = SOURCES) -> list[int]:
+    """Fill a closed answer, if the settings allow. Returns the reason for each track added."""
+    if found == wanted or not context.settings.padding:
+        return []
+    tables, query = context.tables, context.query
     sums = (
         context.sums("tracks"),
         context.sums("artists"),
-        context.sums("artists", "seen"),
+        context.sums("artists", "spare"),
         context.sums("tags"),
     )
-    reasons: list[str] = []
-    for source, reason in enumerate(REASONS):
+    reasons: list[int] = []
+    for source in sources:
         if found < wanted:
-            before, found = found, _pad(context.tables, context.query, source, *sums)
-            reasons += [reason] * (found - before)
+            before, found = found, _pad(tables, query, source, *sums)
+            if source == POPULAR:
+                reach = tables.tracks["reach"][query.tracks[before:found]].tolist()
+                reasons += [POPULAR if it else LIBRARY for it in reach]
+            else:
+                reasons += [source] * (found - before)
     return reasons

@@ -4,8 +4,10 @@ from scoring.heap import best_first, bracket, offer
 from scoring.request.filters import allowed
 from scoring.request.query import Query
 from scoring.sums import Sums, clear
-from state.kernel import kernel, routine
-from state.tables import Tables
+from state.derived.tallies import claim, make_room
+from state.hashing import slot_of
+from state.kernel import edit, kernel, routine
+from state.tables import NONE, Tables
 
 
 @routine
@@ -36,19 +38,54 @@ def propose_sums(tables: Tables, query: Query, sums: Sums) -> None:
 
 
 @routine
-def append(query: Query, track: int, score: float) -> None:
+def keep_varied(query: Query, max_per_artist: int, other_songs: int) -> None:
+    """From now on the answer takes no song twice. There is room to `note_song` so many others."""
+    query.asked.varied, query.asked.max_per_artist = query.asked.number, max_per_artist
+    make_room(query.songs, 0, 3 * (other_songs + query.asked.wanted) // 2)
+
+
+@routine
+def note_song(tables: Tables, query: Query, track: int) -> None:
+    song = tables.tracks[track].song
+    claim(slot_of(edit(query.songs, 0), song), song)
+
+
+@routine
+def is_open_to(tables: Tables, query: Query, track: int) -> bool:
+    """Whether a closed answer may take a track."""
+    is_varied = query.asked.varied == query.asked.number
+    if is_varied and slot_of(query.songs[0], tables.tracks[track].song).key:
+        return False
+    return allowed(tables, query, track)
+
+
+@routine
+def _count_artist(tables: Tables, query: Query, artist: int) -> None:
+    asked, count = query.asked, 1
+    for track in query.tracks[: asked.found]:
+        count += tables.tracks[track].artist == artist
+    if count == asked.max_per_artist:
+        query.banned_artists[artist], asked.bans_artists = asked.number, True
+
+
+@routine
+def append(tables: Tables, query: Query, track: int, score: float) -> None:
     """Add a track to a closed answer."""
     asked = query.asked
+    if asked.varied == asked.number:
+        note_song(tables, query, track)
+        if tables.tracks[track].artist != NONE:
+            _count_artist(tables, query, tables.tracks[track].artist)
     query.tracks[asked.found], query.scores[asked.found] = track, score
     query.banned[track] = asked.number
     asked.found += 1
 
 
 @kernel
-def close(query: Query) -> int:
+def close(tables: Tables, query: Query) -> int:
     """Move the proposed tracks to `tracks` and `scores`, best first, and return how many."""
     entries = best_first(query.best, query.asked.found)
     query.asked.found = 0
     for entry in entries:
-        append(query, entry.item, entry.score)
+        append(tables, query, entry.item, entry.score)
     return len(entries)

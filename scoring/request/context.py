@@ -25,6 +25,7 @@ from topics.requests import Request, Seed
 # A seed artist is stood in for by this many of its hits.
 HITS_FOR_ARTIST = 3
 _MOST_NAMESAKES = 1000
+_MOST_UNMATCHED = 100
 _GROWING_KINDS = {"tracks", "artists", "sessions", "users"}
 _track_id, _skipped, _autoplay = map(attrgetter, ("track_id", "skipped", "autoplay"))
 _NO_SEEDS: np.ndarray = np.zeros(0, np.int64)
@@ -39,6 +40,7 @@ class Context:
         self.query.extend("places", 10 * limits.LIST_LENGTH)  # a radio queue is cut from more
         # Whose request is open, if they have a history.
         self.listener: str | None = None
+        self._unmatched: dict[object, Seed] = {}
         self._take_verdicts(NO_HASHES)
         self._sums: dict[tuple[str, str], Sums] = {}
         self._sizes: list[int] = []
@@ -81,6 +83,7 @@ class Context:
         self.listener = request.user if own != NOBODY else None
         if self.listener and self.state.horizon:
             self.grow()  # for the tracks that the cache has borrowed
+        self._unmatched.clear()
         if request.recent:
             codes = self._seed_codes(request.recent)
         elif playing := people.playing_now.get(request.user):
@@ -106,6 +109,15 @@ class Context:
         query.verdicts[: len(values)], query.verdict_bounds[:] = values, bounds
         query.asked["loves"] = loves = bounds[BANNED_TRACKS]
         query.asked["bans"] = len(values) - loves
+
+    def unmatched(self) -> list[TrackName] | None:
+        """The seeds of the last `recent` that match neither a track nor an artist, if any."""
+        if not self._unmatched:
+            return None
+        return [
+            TrackName(track_id=it.track_id, artist=it.artist, title=it.title)
+            for it in self._unmatched.values()
+        ]
 
     def tracks_named(self, name: TrackName | str | int) -> Sequence[int]:
         """The tracks that a request means by an id, or by an artist and a title."""
@@ -158,12 +170,12 @@ class Context:
             return [(tracks[0] if len(tracks) == 1 else self._best_known(tracks)) | flags]
         if not seed.artist or (artist := artists.get(seed.artist)) is None:
             artist = artists[seed.artist] = self._artist_of(seed, "recent")
-        if seed.skipped:
-            return []
-        if seed.track_id is None and not seed.title and artist != NONE:
+        if seed.track_id is None and not (seed.title or seed.skipped) and artist != NONE:
             hits = self.tables.hits[artist]["item"][:HITS_FOR_ARTIST].tolist()
             return [track | flags | STAND_IN for track in reversed(hits)]
         key = (seed.artist, seed.title) if seed.track_id is None else str(seed.track_id)
+        if artist == NONE and len(self._unmatched) < _MOST_UNMATCHED:
+            self._unmatched[key] = seed
         track = NONE - 1 - unknown.setdefault(key, len(unknown))
         return [track & 0xFFFFFFFF | flags | (artist + 1) << ARTIST_SHIFT]
 

@@ -69,13 +69,16 @@ def _seed_from_session(tables: Tables, query: Query, span: int) -> None:
 def _add_seeds(tables: Tables, query: Query, codes: Array[int]) -> None:
     for code in codes:
         prefetch(tables.tracks, int32(code))
-    for code in codes:
-        track = int32(code)
-        if code & SKIPPED:
-            query.banned[track] = query.asked.number
-        else:
-            artist = tables.tracks[track].artist if track >= 0 else (code >> ARTIST_SHIFT) - 1
+    starts = resize(query.starts, 0, len(query.starts[0]) + len(codes))
+    for at, code in enumerate(codes):
+        start, track = starts[-1 - at], int32(code)
+        artist = tables.tracks[track].artist if track >= 0 else (code >> ARTIST_SHIFT) - 1
+        start.track, start.artist, start.place = track, artist, NONE
+        start.skipped = code & SKIPPED != 0
+        if not start.skipped:
             _push_seed(query, track, artist, code & AUTOPLAY != 0, code & STAND_IN != 0)
+        elif track >= 0:
+            query.banned[track] = query.asked.number
 
 
 @routine
@@ -134,6 +137,7 @@ def open_query(
     asked.regional = asked.bans_artists = False
     asked.filters_many = discover or declared_only
     truncate(query.seeds, 0, 0)
+    truncate(query.starts, 0, 0)
     if playing_at == NONE or own == NOBODY:
         _add_seeds(tables, query, codes)
     asked.stored = len(query.seeds[0]) == 0

@@ -12,6 +12,15 @@ class SeedRecord(Record):
     stand_in: bool  # a hit of a seed artist
 
 
+class Start(Record):
+    """A track that began to play. Its track and artist are as a seed has them."""
+
+    track: i4
+    artist: i4
+    place: i4  # in the listener's timeline, or NONE if only the request tells of it
+    skipped: bool
+
+
 class Asked(Record):
     number: i8  # of this request: marks that hold it are current
     user: i8  # in the window, or NONE
@@ -32,11 +41,26 @@ class Asked(Record):
     wanted: i8
     found: i8
     walks: i8
+    varied: i8  # the number of the last request to `answer.keep_varied`
+    max_per_artist: i8
+
+
+class Candidate(Record):
+    weight: f8
+    track: i4
+    artist: i4
+    reason: i4  # see `modes.reasons`
+    is_filler: bool  # it is not near the seeds
+
+
+class Key(Record):
+    key: i8
 
 
 class Query(KernelArrays):
     asked = Single(Asked)
     seeds = RowColumn(SeedRecord, per="one")  # `h`, oldest first
+    starts = RowColumn(Start, per="one")  # the request's, then stored ones: latest first
     banned = Column(i8, per="tracks")  # the number of the request that banned it
     banned_artists = Column(i8, per="artists")
     verdicts = Column(i8, per="verdicts")  # these two are `state.facts.verdicts.Hashes`
@@ -46,6 +70,8 @@ class Query(KernelArrays):
     best = Column(Scored, per="places")  # a heap of `found` tracks, until `close`
     tracks = Column(i4, per="places")
     scores = Column(f8, per="places")
+    pool = RowColumn(Candidate, per="one")  # see `modes.pool`
+    songs = RowColumn(Key, per="one")  # a hash table of those that a varied answer is closed to
 
 
 @routine

@@ -78,6 +78,9 @@ def recommend(
         fields["exclude"] = _excluded(exclude or [], queryable)
         fields["user"] = listener_meant(user, queryable)
         reply = target.recommend(check_request(fields, time.time()))
+    for name in reply.unmatched or ():
+        label = " - ".join(filter(None, (name.artist, name.title))) or f"id:{name.track_id}"
+        say(f'The seed "{label}" matches no track or artist, so the list does not follow from it.')
     if json:
         print_json(reply)
     elif layout in (Format.m3u, Format.csv):

@@ -59,3 +59,9 @@ def test_a_library_makes_the_m3u_playable(filled):
 def test_csv_holds_no_formula(filled):
     rows = csv.DictReader(filled("recommend --format csv").out.splitlines())
     assert "'=1+1" in [row["title"] for row in rows]
+
+
+def test_a_seed_that_is_not_looked_up_gets_a_warning_if_it_matches_nothing(filled):
+    result = filled("recommend --user ana --json --seed 'Old Quillon' --seed id:gone")
+    assert result.json()["unmatched"] == [{"track_id": "gone"}]
+    assert result.err.startswith('The seed "id:gone" matches no track or artist')

@@ -9,19 +9,7 @@ from scoring.engine import Engine
 from state.tables import DAY
 from tests.support import engines
 from tests.support.engines import START, feed
-
-
-def named(track):
-    """A track's id is its artist's letter or name, a dash, and a number."""
-    return {"track_id": track, "artist": track.split("-")[0], "title": f"Song {track}"}
-
-
-def session(user, day, tracks, **fields):
-    start = START + int(day * DAY)
-    return [
-        {"user": user, "played_at": start + 200 * at, **named(track), **fields}
-        for at, track in enumerate(tracks.split() if isinstance(tracks, str) else tracks)
-    ]
+from tests.support.scenes import crowd, named, session
 
 
 def learn(engine, *groups):
@@ -36,10 +24,6 @@ def ask(engine, recent=None, **fields):
 
 def ids(engine, recent=None, **fields):
     return [track.track_id for track in ask(engine, recent, **fields)]
-
-
-def crowd(tracks, size=12, **fields):
-    return [play for n in range(size) for play in session(f"fan{n}", n, tracks, **fields)]
 
 
 @pytest.fixture

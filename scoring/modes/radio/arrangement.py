@@ -1,87 +1,136 @@
-"""Putting a pool of tracks in an order to play."""
+"""Drawing a queue from the pool, in an order to play."""
+
+import math
 
 import numpy as np
 
+from scoring.modes.pool import chance
 from scoring.modes.radio.lately import Played
-from scoring.request.query import Query
-from scoring.sums import Sums, add, clear, value_of
-from state.hashing import slot_of, slots_for
-from state.kernel import Array, Record, empty, f8, i4, i8, kernel, routine, zeros
+from scoring.request.query import Candidate, Key, Query
+from state.derived.tallies import claim
+from state.hashing import mix, slot_of, slots_for
+from state.kernel import Array, Record, empty, f8, i8, kernel, routine, zeros
 from state.tables import NONE, Tables
 
 ARTIST_GAP = 4
+# What is left of a turn after each track, so that a long queue comes back to its seeds' artists.
+TURN_FADING = 0.98
+# An artist with so many skips is left out.
+SHUNNING_SKIPS = 3
+_BEST_SPACING = ARTIST_GAP + 1.0
 
 
-class _Song(Record):
-    key: i8
+class _Turns(Record):
+    key: i8  # the artist plus one
+    last: i8
+    turns: f8
+    skips: i8  # less the listens since
+    discount: f8
+    is_seed: bool
+
+
+@routine
+def _note_turn(artists: Array[_Turns], artist: int, step: int, skips: int, power: int) -> None:
+    """Each turn lowers an artist's weight. One, two and three skips divide it by 2, 8 and 64."""
+    if artist != NONE:
+        it = slot_of(artists, artist)
+        it.turns = 1 + it.turns * TURN_FADING ** float(step - it.last)
+        it.key, it.last, it.skips = artist + 1, step, max(0, it.skips + skips)
+        it.discount = 0.5 ** (min(it.skips, 8) * (min(it.skips, 8) + 1) / 2) / (1 + it.turns) ** (
+            1 if it.is_seed else power
+        )
+
+
+@routine
+def _note_played(
+    tables: Tables, played: Array[Played], artists: Array[_Turns], songs: Array[Key], power: int
+) -> None:
+    """A track's listen or skip counts once, since `recent` may tell of what is stored too."""
+    counted = zeros(len(songs), Key)
+    for step, play in enumerate(played):
+        skips = 1 if play.skipped else -1
+        if play.track >= 0:
+            song, event = tables.tracks[play.track].song, 2 * play.track + play.skipped
+            claim(slot_of(songs, song), song)
+            skips *= claim(slot_of(counted, event), event)
+        _note_turn(artists, play.artist, step, skips, power)
+
+
+@routine
+def _spacing(entry: Candidate, artist: _Turns, step: int) -> float:
+    """The distance from its artist's last turn. A filler is only better than no gap at all."""
+    gap = min(_BEST_SPACING, step - artist.last) if artist.key else _BEST_SPACING
+    if entry.is_filler:
+        return 1 + gap / 10 if gap > 1 else 0.5
+    return gap
 
 
 @routine
 def _next_place(
     tables: Tables,
-    pool: Array[int],
-    weights: Array[float],
-    last_turn: Array[int],
-    songs: Array[_Song],
+    pool: Array[Candidate],
+    draws: Array[float],
+    artists: Array[_Turns],
+    songs: Array[Key],
     step: int,
-) -> int:
-    """The heaviest new song among those with the longest gap, up to the gap that is wanted."""
-    best, best_gap, best_weight = NONE, 0, -1.0
+    most_skips: int,
+) -> tuple[int, float]:
+    """The new song with the best discounted draw among the best spaced, and its spacing."""
+    best, best_spacing, best_draw = NONE, 0.0, 0.0
     for place in range(len(pool)):
-        weight, gap = weights[place], min(ARTIST_GAP + 1, step - last_turn[place])
-        if ((gap > best_gap) | ((gap == best_gap) & (weight > best_weight))) & (weight >= 0):
-            if not slot_of(songs, tables.tracks[pool[place]].song).key:
-                best, best_gap, best_weight = place, gap, weight
+        if draws[place] <= (best_draw if best_spacing == _BEST_SPACING else 0.0):
+            continue
+        artist = slot_of(artists, pool[place].artist)
+        spacing = _spacing(pool[place], artist, step)
+        draw = draws[place] * (artist.discount if artist.key else 1.0)
+        if spacing > best_spacing or (spacing == best_spacing and draw > best_draw):
+            if (
+                artist.skips > most_skips
+                or slot_of(songs, tables.tracks[pool[place].track].song).key
+            ):
+                draws[place] = 0
             else:
-                weights[place] = -1
-    return best
+                best, best_spacing, best_draw = place, spacing, draw
+    return best, best_spacing
 
 
 @kernel
 def arrange(
     tables: Tables,
     query: Query,
-    weights: Array[float],
     played: Array[Played],
     n: int,
-    turns: Sums,
-    last: Sums,
+    luck: int,
+    is_seeded: bool,
+    shuns: bool,
 ) -> tuple[np.ndarray, bool]:
-    """The places in the pool to play, in order, and whether artists had to come too close.
+    """Put the queue in the answer. Returns its reasons, and whether an artist followed itself.
 
-    Each is the heaviest track, discounted by its artist's turns so far, that keeps the gap.
+    An entry's draw is its weight over an exponential variate, so it wins in proportion to that.
     """
-    pool, songs = query.tracks[: query.asked.found], zeros(slots_for(len(played) + n), _Song)
-    queue, size, crowded = np.empty(n, np.int64), 0, False
-    # For each place: its artist, its weight by now (-1 once taken), and its artist's last turn.
-    artists, current = empty(len(pool), i4), zeros(len(pool), f8)
-    last_turn = empty(len(pool), i4)
-    for place in range(len(pool)):
-        artists[place], last_turn[place] = tables.tracks[pool[place]].artist, -ARTIST_GAP
-        current[place] = weights[place] if place < len(weights) else 0.0
-    for step in range(1, len(played) + n + 1):
-        if step <= len(played):
-            track, artist = played[step - 1].track, played[step - 1].artist
-        else:
-            best = _next_place(tables, pool, current, last_turn, songs, step)
-            if best == NONE:
-                break
-            crowded |= step - last_turn[best] <= ARTIST_GAP
-            queue[size], query.scores[best], current[best] = best, current[best], -1
-            size += 1
-            track, artist = pool[best], artists[best]
-        if track >= 0:
-            slot_of(songs, tables.tracks[track].song).key = tables.tracks[track].song + 1
-        if artist != NONE:
-            # A turn fades, so that a long queue comes back to its seeds' artists.
-            since = step - value_of(last, artist)
-            add(turns, artist, 1 + value_of(turns, artist) * (0.98**since - 1))
-            add(last, artist, since)
-            for place in range(len(pool)):
-                if artists[place] == artist:
-                    last_turn[place] = step
-                    if current[place] > 0:
-                        current[place] = weights[place] / (1 + value_of(turns, artist))
-    clear(turns)
-    clear(last)
-    return queue[:size], crowded
+    pool, size = query.pool[0], slots_for(len(played) + len(query.seeds[0]) + n)
+    artists, songs, draws = zeros(size, _Turns), zeros(size, Key), empty(len(pool), f8)
+    # Near seeds a few artists have most of the weight, so the turns of all but theirs cost more.
+    power = 6 if is_seeded else 1
+    for seed in query.seeds[0]:
+        if is_seeded and seed.artist != NONE:
+            it = slot_of(artists, seed.artist)
+            it.key, it.last, it.discount, it.is_seed = seed.artist + 1, -ARTIST_GAP - 1, 1, True
+    _note_played(tables, played, artists, songs, power)
+    for place, entry in enumerate(pool):
+        variate = chance(luck, mix(tables.tracks[entry.track].tiebreak, entry.reason))
+        draws[place] = entry.weight * (1 + variate if entry.is_filler else -1 / math.log(variate))
+    reasons, found, is_crowded = np.empty(n, np.int64), 0, False
+    while found < n:
+        step, most_skips = len(played) + found, SHUNNING_SKIPS - 1 if shuns else len(played)
+        place, spacing = _next_place(tables, pool, draws, artists, songs, step, most_skips)
+        if place == NONE:
+            break
+        entry, is_crowded = pool[place], is_crowded or spacing <= 1
+        query.tracks[found], reasons[found] = entry.track, entry.reason
+        query.scores[found] = 0 if entry.is_filler else entry.weight
+        song = tables.tracks[entry.track].song
+        claim(slot_of(songs, song), song)
+        _note_turn(artists, entry.artist, step, 0, power)
+        found += 1
+    return reasons[:found], is_crowded

@@ -1,8 +1,9 @@
 """What a radio has played lately, and which seeds its listener chose."""
 
 from scoring.request.query import Query
+from state.derived.tallies import is_play
 from state.kernel import Array, Record, empty, i4, kernel, resize, routine
-from state.tables import LISTED, Tables
+from state.tables import LISTED, NONE, SKIP, Tables
 
 MOST_REMEMBERED = 5000
 # The seeds are the tracks that the listener chose: the first of them, and the latest.
@@ -13,28 +14,36 @@ LATEST_SEEDS = 6
 class Played(Record):
     track: i4
     artist: i4
+    skipped: bool
 
 
 @routine
 def _played_lately(tables: Tables, query: Query, seconds: int) -> Array[Played]:
-    """The listener's last hours and then `recent`, oldest first."""
-    asked, seeds = query.asked, query.seeds[0]
+    """The listener's last hours, and then `recent` or the track playing now, oldest first."""
+    asked, seeds, starts = query.asked, query.seeds[0], query.starts[0]
     timeline = tables.own_timeline[asked.own]
     first = stop = len(timeline)
     while first > max(0, stop - MOST_REMEMBERED) and timeline[first - 1].counted_as != LISTED:
         if timeline[first - 1].time < asked.at - seconds:
             break
         first -= 1
-    played, size = empty(stop - first + len(seeds), Played), 0
-    for place in range(first, stop):
-        played[size].track = track = timeline[place].track
-        played[size].artist = tables.tracks[track].artist
-        size += 1
-    # Of a stored session, only a track playing now is not in the timeline.
-    for seed in seeds[-1:] if asked.stored else seeds:
-        if not seed.stand_in and not (size and played[size - 1].track == seed.track):
-            played[size].track, played[size].artist = seed.track, seed.artist
-            size += 1
+    played, size = empty(stop - first + len(starts), Played), 0
+    for entry in timeline[first:]:
+        play = played[size]
+        play.track, play.artist = entry.track, tables.tracks[entry.track].artist
+        play.skipped = entry.counted_as == SKIP
+        size += play.skipped or is_play(entry.counted_as)
+    # The listens that the request tells of are the last seeds.
+    seed = len(seeds)
+    for start in starts:
+        seed -= start.place == NONE and not start.skipped
+    for at in range(len(starts) - 1, -1, -1):
+        start = starts[at]
+        if start.place == NONE:
+            play = played[size]
+            play.track, play.artist, play.skipped = start.track, start.artist, start.skipped
+            size += start.skipped or not seeds[seed].stand_in
+            seed += not start.skipped
     return played[:size]
 
 
@@ -52,6 +61,8 @@ def ban_what_was_played(
     seeds, chosen = query.seeds[0], 0
     for seed in seeds:
         chosen += not seed.autoplay
+    # A session that the radio began goes on as it began, from the listener's taste.
+    query.asked.session_over |= query.asked.stored and not chosen
     kept = seen = 0
     for place in range(len(seeds)):
         if not seeds[place].autoplay or not chosen:
