@@ -7,6 +7,7 @@ from scoring.model import Model
 from scoring.request.context import Context
 from scoring.signals.blend import Paper
 from scoring.signals.cooccurrence import ArtistPart, Cooccurrence, TrackPart
+from scoring.signals.counting import Counting
 from scoring.signals.greatest_hits import Cagh, Sagh
 from scoring.signals.knn import Knn
 from scoring.signals.popular import Popular
@@ -25,4 +26,5 @@ MODELS: dict[str, Callable[[Context], Model]] = {
     "association-rules": AssociationRules,
     "sequential-patterns": SequentialPatterns,
     "sequential-rules": SequentialRules,
+    "counting": Counting,
 }

@@ -26,8 +26,10 @@ class Bounds(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     history_sessions: Bound = 10
     # The same for long-term kNN.
     history_queries: Bound = 3
-    # The user's newest earlier plays, for repetition.
+    # The user's newest earlier plays, for repetition and for the favourites of `counting`.
     history_plays: Bound = 5000
+    # The same, in which `counting` looks for the last track and its artist.
+    searched_plays: Bound = 50_000
     # The most played artists of the current session, and of the earlier ones, for CAGH.
     seed_artists: Bound = 15
     # The artists whose tracks CAGH scores: those with the highest similarity × sessions.
@@ -60,6 +62,22 @@ class CooccurrenceSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fie
 
     # The weight of the track part. The artist part has the rest.
     track_share: Share = 0.55
+
+
+class CountingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Each of these changes results."""
+
+    # What followed the last track: for the listener, for everyone, and in this session.
+    own_followers: Weight = 2.0
+    followers: Weight = 1.0
+    session_followers: Weight = 0.5
+    # The last artist's tracks: for the listener, and for everyone.
+    own_artist: Weight = 0.3
+    artist: Weight = 0.2
+    # All of the listener's listens.
+    favorites: Weight = 0.1
+    # Of the listener's own counts.
+    half_life_days: Annotated[float, Meta(ge=1, le=1e6)] = 60.0
 
 
 class Weights(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -133,6 +151,7 @@ class EngineSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     knn: KnnSettings = KnnSettings()
     rules: RuleSettings = RuleSettings()
     cooccurrence: CooccurrenceSettings = CooccurrenceSettings()
+    counting: CountingSettings = CountingSettings()
     paper: PaperSettings = PaperSettings()
     # A file of weights from `segue train`, in place of the shipped ones.
     ranker: str | None = None

@@ -23,6 +23,7 @@ TIGHT = {
     "history_sessions": 2,
     "history_queries": 2,
     "history_plays": 15,
+    "searched_plays": 25,
 }
 ARTIST_SETTINGS = [
     {"alpha": 0, "similarity": "sessions", "own_artist": 10},

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 from tests.support.plain import GAP, pairs_within
+from tests.support.sources.question import timeline_of
 
 DAY = 86400
 
@@ -48,7 +49,7 @@ class Formulas:
         self._neighbours = {}
 
     def all(self, name):
-        if name in ("paper", "cooccurrence"):
+        if name in ("paper", "cooccurrence", "counting"):
             return getattr(self, name)()
         formula = getattr(self, name.replace("-", "_"))
         return {track: formula(track) for track in self.plain.artist}
@@ -172,6 +173,44 @@ class Formulas:
         for name, share in (("cooccurrence-track", 0.55), ("cooccurrence-artist", 0.45)):
             scores = self.all(name)
             total.update({t: share * it / max(scores.values()) for t, it in scores.items() if it})
+        return total
+
+    def _own_listens(self, reports):
+        """(track, time, weight), among the listener's latest reports. Playlists have no time."""
+        half_life = self.settings.counting.half_life_days * DAY
+        return [
+            (it["track_id"], it["played_at"], 2 ** ((it["played_at"] - self.at) / half_life))
+            for it, kind in timeline_of(self.plain, self.user)[-reports:]
+            if kind == "listen" and it["played_at"]
+        ]
+
+    def counting(self):
+        if not self.h:
+            return Counter()
+        last, artist_of = self.h[-1], self.plain.artist
+        names = "own_followers", "session_followers", "own_artist", "favorites"
+        counts = {name: Counter() for name in names}
+        by_artist = [
+            it for it in artist_of if artist_of[it] and artist_of[it] == artist_of.get(last)
+        ]
+        counts["artist"] = {it: self.count[it] for it in by_artist}
+        counts["followers"] = self.all("sequential-rules")
+        listens = self._own_listens(self.bounds.searched_plays)
+        for at, (track, _, weight) in enumerate(listens):
+            counts["own_artist"][track] += weight * (track in [last, *by_artist])
+            for steps, (one, later) in enumerate(pairwise(listens[at:]), 1):
+                if track != last or steps > self.window or later[1] - one[1] > GAP:
+                    break
+                counts["own_followers"][later[0]] += weight / steps**2
+        for track, _, weight in self._own_listens(self.bounds.history_plays):
+            counts["favorites"][track] += weight
+        for (at, track), (place, later) in combinations(enumerate(self.h), 2):
+            if track == last and later in artist_of and place - at <= self.window:
+                counts["session_followers"][later] += 1 / (place - at) ** 2
+        total = Counter()
+        for name, count in counts.items():
+            weight, top = getattr(self.settings.counting, name), max(count.values(), default=0)
+            total.update({t: weight * it / top for t, it in count.items() if it})
         return total
 
     def popular(self, t):
