@@ -91,7 +91,8 @@ class Tally(Record):
     plays: i4  # with `autoplays`, and without `skips`
     autoplays: i4
     skips: i4
-    last: u4
+    last: u4  # the time of its last play
+    place: i4  # of a track's last start in the timeline, plus one
 
 
 class Span(Record):

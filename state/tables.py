@@ -122,6 +122,8 @@ class Tables(KernelArrays):
     cached = Column(CachedListener, per="cached", kept=False)
     own_timeline = RowColumn(TimelineEntry, per="cached", kept=False)
     own_artist_keys = RowColumn(i4, per="cached", kept=False)
+    # For a start: the place of its track's start before it, plus one.
+    own_earlier = RowColumn(i4, per="cached", kept=False)
     own_tracks = RowColumn(Tally, per="cached", kept=False)
     own_artists = RowColumn(Tally, per="cached", kept=False)
     own_names = RowColumn(OwnName, per="cached", kept=False)  # see `loading.has_any_name`

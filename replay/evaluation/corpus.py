@@ -40,7 +40,9 @@ class Corpus:
         session      the position at which its session starts; null if stamped in bulk
         at           the time of the user's play before it; null in a playlist
 
-    `sessions` has those that are in a session, session by session, and also:
+    `skips` has the same for each skip, by user and position.
+
+    `sessions` has the listens that are in a session, session by session, and also:
 
         row, start   its place in `session_tracks`, and that of its session's first
         moves_on     it continues a session with another track than the one before
@@ -69,11 +71,12 @@ class Corpus:
         self.is_timed = len(self._plays) > 0 and not (prefers_playlists and self._playlists)
         if self.is_timed:
             self._background = History(self._plays.take(slice(0)), facts)
-            self.listens = listens.of_plays(state, self._plays)
+            self.listens, self.skips = listens.of_plays(state, self._plays)
         elif self._playlists:
             others: list[Fact] = [fact for fact in facts if not isinstance(fact, Playlist)]
             self._background = History(self._plays, others)
             self.listens = listens.of_playlists(state, self._playlists)
+            self.skips = self.listens.clear()
         else:
             raise NothingToAsk("no queries: there are neither plays nor playlists")
 

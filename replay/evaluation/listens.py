@@ -36,8 +36,8 @@ def _reports(state: State) -> pl.DataFrame:
     return pl.DataFrame(columns | {"user": users, "label": labels, "run": runs})
 
 
-def of_plays(state: State, plays: Plays) -> pl.DataFrame:
-    """The listens of a log that `state` has learned, as `Corpus.listens`."""
+def of_plays(state: State, plays: Plays) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The listens and the skips of a log that `state` has learned, as `Corpus.listens`."""
     users = np.array([state.people.ids[user] for user in plays.users], np.int32)
     ids = [track_id_of(*name[:3]) for name in plays.mentions]
     tracks = state.catalogue.tracks_named(ids)[0].astype(np.int32)
@@ -52,16 +52,16 @@ def of_plays(state: State, plays: Plays) -> pl.DataFrame:
         .sort("user", maintain_order=True)["position"]
     )
     counted_as = pl.col("counted_as")
-    return (
+    started = (
         _reports(state)
         .filter(counted_as != LISTED)
         .with_columns(positions.cast(pl.Int64))
         .filter(counted_as.is_in([LISTEN, UNTIMED, SKIP]))
         .with_columns(at=pl.col("time").shift())
-        .filter(counted_as != SKIP)
         .with_columns(session=pl.when(counted_as == LISTEN).then(_START))
-        .select(_COLUMNS)
     )
+    is_skip = counted_as == SKIP
+    return started.filter(~is_skip).select(_COLUMNS), started.filter(is_skip).select(_COLUMNS)
 
 
 def of_playlists(state: State, playlists: list[Playlist]) -> pl.DataFrame:

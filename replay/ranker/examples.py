@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from replay.evaluation.corpus import Corpus
 from scoring.engine import Engine
@@ -13,13 +14,16 @@ from scoring.hybrid.layout import FEATURES, TRACK_VOTES
 from scoring.hybrid.model import Hybrid
 from scoring.settings import EngineSettings
 from state.tables import DAY
-from topics.requests import Request
+from topics.requests import Request, Seed
 
-# Shares of the questions. The others ask of a stored session, just as its play has been learned.
+# Shares of the questions. The others ask of a stored session.
 WITH_RECENT = 0.55
 ANONYMOUS = 0.1  # of those with `recent`
 DISCOVER = 0.12
-STALEST_DAYS = 14
+# `recent` meets the log as it was some midnights ago, or for these days as the session began.
+STALEST_DAYS, FRESH_DAYS = 14, 2
+# Of the others: those asked as the last play began, and as the next begins. The rest, in between.
+AT_LAST_PLAY, AT_NEXT_PLAY = 0.35, 0.55
 
 # An example keeps its likeliest wrong candidates, and a weighted sample of the rest.
 HARD_NEGATIVES = 31
@@ -38,6 +42,27 @@ class Example(NamedTuple):
     unheard: bool
 
 
+class _Openings:
+    """Parts of sessions as a player would tell of them, with the skips."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus, self._positions = corpus, corpus.sessions["position"].to_numpy()
+        by_user = corpus.skips.partition_by("user", as_dict=True)
+        self._skips = {
+            user: it.select("position", "track").to_numpy() for (user,), it in by_user.items()
+        }
+
+    def between(self, user: int, first: int, stop: int) -> list[Seed]:
+        """From one row of the sessions, until another."""
+        seed, positions = self._corpus.labels.seed, self._positions[first:stop]
+        seeds = list(map(seed, self._corpus.session_tracks[first:stop].tolist()))
+        if (skips := self._skips.get(user)) is not None:
+            low, high = skips[:, 0].searchsorted(self._positions[[first, stop]])
+            for position, track in skips[low:high][::-1].tolist():
+                seeds.insert(positions.searchsorted(position), replace(seed(track), skipped=True))
+        return seeds
+
+
 def questions(
     corpus: Corpus,
     settings: EngineSettings,
@@ -46,19 +71,20 @@ def questions(
     varied: bool = True,
 ) -> Iterator[tuple[Engine, Request, str]]:
     """For some of `corpus.sessions`: an engine that knows only the past, a request, the answer."""
-    rows = _with_knowledge(corpus, rows, random, WITH_RECENT if varied else 0).sort("known", "row")
+    rows = _with_knowledge(corpus, rows, random, varied).sort("known", "row")
     if not len(rows):
         return
     engine, labels, known = Engine(settings), corpus.labels, rows["known"].to_numpy()
     for batch, _ in corpus.batches(np.arange(known[0])):
         engine.apply(batch)
+    openings = _Openings(corpus)
     columns = rows.select("user", "row", "start", "at", "recent").iter_rows()
     for lesson, (user, row, start, at, recent) in zip(corpus.lessons(known), columns, strict=True):
-        engine.apply(lesson)
+        if lesson:
+            engine.apply(lesson)
         request = Request(user=corpus.users[user], at=at or 0)
         if recent:
-            opening = corpus.session_tracks[max(start, row - SEEDS) : row].tolist()
-            request.recent = list(map(labels.seed, opening))
+            request.recent = openings.between(user, max(start, row - SEEDS), row)
             if varied and random.random() < ANONYMOUS:
                 request.user = None
         if varied and random.random() < DISCOVER:
@@ -67,21 +93,24 @@ def questions(
 
 
 def _with_knowledge(
-    corpus: Corpus, rows: pl.DataFrame, random: np.random.Generator, with_recent: float
+    corpus: Corpus, rows: pl.DataFrame, random: np.random.Generator, varied: bool
 ) -> pl.DataFrame:
     """Add whether each question gives `recent`, and the position up to which the log is `known`."""
     if not corpus.is_timed:
         return rows.with_columns(recent=True, known="position")
     times = corpus.times
     now = times[rows["position"].to_numpy()].astype(np.int64)
-    stale = np.searchsorted(times, now - random.integers(STALEST_DAYS * DAY, size=len(rows)))
-    recent = pl.col("moves_on") & pl.Series(random.random(len(rows)) < with_recent)
+    days = now // DAY - random.integers(-FRESH_DAYS, STALEST_DAYS, size=len(rows))
+    stale = np.searchsorted(times, days * DAY)
+    recent = pl.col("moves_on") & pl.Series(random.random(len(rows)) < WITH_RECENT * varied)
+    waited = (random.random(len(rows)) - AT_LAST_PLAY) / (1 - AT_LAST_PLAY - AT_NEXT_PLAY)
+    pause = (pl.Series(now) - pl.col("at")) * pl.Series(waited.clip(0, 1) * varied) * ~recent
     return rows.with_columns(
         recent=recent,
         known=pl.when(recent)
         .then(pl.min_horizontal(pl.Series(stale), "session"))
         .otherwise("position"),
-        at=pl.when("moves_on").then("at").otherwise(pl.Series(now)),
+        at=pl.when("moves_on").then(pl.col("at") + pause.cast(pl.Int64)).otherwise(pl.Series(now)),
     )
 
 

@@ -37,6 +37,17 @@ def without_artists(plays: Plays) -> Plays:
     return Plays(plays.rows, plays.users, list(mentions), plays.sessions, plays.sources)
 
 
+def scrobbled(plays: Plays, skips: np.ndarray) -> Plays:
+    """Without the skips, which are at these positions."""
+    return plays.take(np.delete(np.arange(len(plays)), skips))
+
+
+def each_listener(plays: Plays) -> Iterator[tuple[str, Plays]]:
+    names, users = np.unique(plays.users, return_inverse=True)
+    for user, name in enumerate(names.tolist()):
+        yield name, plays.take(users[plays.rows["user"]] == user)
+
+
 def lone_listeners(plays: Plays, random: np.random.Generator) -> Iterator[Plays]:
     users = np.unique(plays.users, return_inverse=True)[1][plays.rows["user"]]
     for user in dict.fromkeys(random.choice(users, LONE_LISTENERS).tolist()):

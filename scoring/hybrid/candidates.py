@@ -18,7 +18,8 @@ def _forget_request(evidence: DeclaredEvidence) -> None:
     progress = evidence.progress
     for slot in range(1, progress.candidates):
         candidate = evidence.candidates[slot]
-        evidence.track_slots[candidate.track] = candidate.back = candidate.repeats = 0
+        evidence.track_slots[candidate.track] = candidate.back = 0
+        candidate.repeats = candidate.autoplays = 0
         zero(evidence.track_votes[slot])
     for slot in range(progress.artists):
         if slot:

@@ -11,6 +11,7 @@ from state.kernel import (
     KernelArrays,
     Record,
     Single,
+    f4,
     f8,
     float32,
     floats_of,
@@ -20,12 +21,15 @@ from state.kernel import (
     routine,
     u2,
 )
-from state.tables import AUTOPLAYED, CHOSEN
+from state.records import TimelineEntry
+from state.tables import AUTOPLAYED, CHOSEN, NONE, SKIP, Tables
 
 SEEDS = 50
 # A listener with fewer earlier reports gets a wider search.
 LEAST_HISTORY = 50
 AUTOPLAY_TRUST = AUTOPLAYED / CHOSEN
+# A skip tells what a list holds, if less well than a listen what will be heard.
+SKIP_TRUST = 0.75
 # By distance, less one.
 CLOSENESS = (1 / np.arange(1, 65)).astype(np.float32)
 
@@ -36,6 +40,7 @@ class Candidate(Record):
     artist_slot: u2
     back: i1  # how many seeds ago it was last played, counted from 1, or 0 if it is no seed
     repeats: i1
+    autoplays: i1  # of those
 
 
 class _Progress(Record):
@@ -67,6 +72,7 @@ class Evidence(KernelArrays):
     # Working space. A source that marks sessions leaves them all at 0.
     session_marks = Column(u2, per="sessions")
     values = Column(f8, per="slots")
+    warmth = Column(f4, per="stretches")  # see `sources.starts`
 
     # `layout` adds these, as records with the fields of every source.
     # By slot: each track's votes, their sums by artist, and each artist's own.
@@ -129,6 +135,19 @@ def artist_slot(evidence: Evidence, artist: int) -> int:
 def votes_for_track(evidence: Evidence, track: int, artist: int) -> Any:
     """It makes the track a candidate."""
     return evidence.track_votes[track_slot(evidence, track, artist)]
+
+
+@routine
+def votes_for_start(tables: Tables, evidence: Evidence, entry: TimelineEntry, key: int) -> Any:
+    """The same for a start in a timeline. A skip has no artist key."""
+    artist = tables.tracks[entry.track].artist if key == NONE else key
+    return votes_for_track(evidence, entry.track, artist)
+
+
+@routine
+def trust_in(entry: TimelineEntry) -> float:
+    trust = float32(AUTOPLAY_TRUST if entry.autoplay else 1.0)
+    return trust * float32(SKIP_TRUST if entry.counted_as == SKIP else 1.0)
 
 
 @routine

@@ -8,6 +8,7 @@ from typing import Any
 from scoring.hybrid import sources
 from scoring.hybrid.evidence import Evidence
 from scoring.hybrid.source import Source, Step
+from scoring.hybrid.visits import SEARCHED_REPORTS, STRETCH
 from scoring.hybrid.weights_file import read_shipped
 from scoring.request.query import Query
 from state.kernel import Column, Record, Single, f4, fields_of, routine
@@ -76,6 +77,7 @@ class DeclaredEvidence(Evidence):
     def __init__(self) -> None:
         super().__init__()
         self.extend("slots", SLOTS)
+        self.extend("stretches", SEARCHED_REPORTS // STRETCH + 1)
         for source in SOURCES.values():
             for name, prior in source.track_priors.items():
                 self.declared_priors[name] = prior

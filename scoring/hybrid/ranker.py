@@ -1,15 +1,20 @@
-"""The network that scores candidates: two hidden layers, and a softmax over the shortlist."""
+"""The network that scores candidates: two hidden layers, and a softmax over the shortlist.
+
+The request's features set a gate on each feature of the candidates, so that one kind of evidence
+can count while an album plays, and another while a playlist is shuffled.
+"""
 
 import math
 
+import numpy as np
+
 from scoring.heap import bracket
-from scoring.hybrid.evidence import Evidence, shortlisted
+from scoring.hybrid.evidence import shortlisted
 from scoring.hybrid.features import CONTEXT_WIDTH, WIDTH, features_of
 from scoring.hybrid.layout import DeclaredEvidence, weigh
 from scoring.hybrid.weights import FIRST_UNITS, Weights
 from scoring.request.answer import propose
 from scoring.request.query import Query
-from scoring.request.skips import SKIP_PENALTY, skip_penalty
 from state.kernel import (
     Array,
     Column,
@@ -24,16 +29,17 @@ from state.kernel import (
     routine,
     weighted_sums,
 )
-from state.tables import DAY, SKIP, Tables
+from state.tables import Tables
 
-# A skip among a listener's latest reports, within a day, counts a second time.
-LATEST_REPORTS = 100
+_UNITS_AT_ONCE = 16  # in `affine`
 _LEAST_LOGIT = float32(-60)
 
 
 class Network(KernelArrays):
     first = Column(f4, per="first")
     context = Column(f4, per="context")
+    gates = Column(f4, per="gates")
+    gates_bias = Column(f4, per="gates_bias")
     first_bias = Column(f4, per="first_bias")
     second = Column(f4, per="second")
     second_bias = Column(f4, per="second_bias")
@@ -42,6 +48,10 @@ class Network(KernelArrays):
     def __init__(self, weights: Weights) -> None:
         super().__init__()
         for name, values in weights.items():
+            if name.startswith("gates"):
+                values = np.pad(
+                    values, [(0, 0)] * (values.ndim - 1) + [(0, -WIDTH % _UNITS_AT_ONCE)]
+                )
             self.extend(name, values.size)
             getattr(self, name)[:] = values.ravel()
 
@@ -49,7 +59,12 @@ class Network(KernelArrays):
 @routine
 def _logits(network: Network, context: Array[float], features: Array[float]) -> Array[float]:
     bias = affine(network.context, network.first_bias, context)
-    hidden = rectified_layer(network.first, bias, features, WIDTH)
+    gates, first = affine(network.gates, network.gates_bias, context), network.first.copy()
+    for feature in range(WIDTH):
+        weights, gate = first[feature * FIRST_UNITS :], gates[feature]
+        for unit in range(FIRST_UNITS):
+            weights[unit] *= gate
+    hidden = rectified_layer(first, bias, features, WIDTH)
     hidden = rectified_layer(network.second, network.second_bias, hidden, FIRST_UNITS)
     return weighted_sums(network.output, hidden)
 
@@ -57,20 +72,6 @@ def _logits(network: Network, context: Array[float], features: Array[float]) -> 
 @kernel
 def logits_of(network: Network, context: Array[float], features: Array[float]) -> Array[float]:
     return _logits(network, context, features)
-
-
-@routine
-def _discount_skips(
-    tables: Tables, query: Query, evidence: Evidence, chances: Array[float]
-) -> None:
-    discounts = evidence.values
-    for slot in evidence.shortlist[: len(chances)]:
-        discounts[slot] = skip_penalty(tables, query, evidence.candidates[slot].track)
-    for entry in tables.own_timeline[query.asked.own][-LATEST_REPORTS:]:
-        if entry.counted_as == SKIP and query.asked.at - entry.time < DAY:
-            discounts[evidence.track_slots[entry.track]] *= SKIP_PENALTY
-    for row in range(len(chances)):
-        chances[row] /= discounts[evidence.shortlist[row]]
 
 
 @kernel
@@ -87,8 +88,6 @@ def rank(
     for row in range(len(slots)):
         chances[row] = math.exp(max(_LEAST_LOGIT, logits[row] - top))
         total += chances[row]
-    if tables.cached[query.asked.own].has_skips:
-        _discount_skips(tables, query, evidence, chances)
     for row in range(len(slots)):
         evidence.values[row] = chances[row] / total
     weigh(tables, query, evidence)

@@ -20,6 +20,8 @@ def _shapes(features: tuple[str, ...], context: tuple[str, ...]) -> dict[str, tu
     return {
         "first": (len(features), FIRST_UNITS),
         "context": (len(context), FIRST_UNITS),
+        "gates": (len(context), len(features)),
+        "gates_bias": (len(features),),
         "first_bias": (FIRST_UNITS,),
         "second": (FIRST_UNITS, SECOND_UNITS),
         "second_bias": (SECOND_UNITS,),
@@ -42,13 +44,17 @@ def load_weights(path: str | None) -> Weights:
         if any(abs(value) > _LARGEST for values in stored.weights.values() for value in values):
             raise ValueError(f"a weight is beyond {_LARGEST}")
         shapes = _shapes(stored.features, stored.context)
+        ungated = {"gates": np.zeros(shapes["gates"]), "gates_bias": np.ones(shapes["gates_bias"])}
         weights = {
-            name: np.array(stored.weights.get(name, ()), np.float32).reshape(shape)
+            name: np.array((ungated | stored.weights).get(name, ()), np.float32).reshape(shape)
             for name, shape in shapes.items()
         }
+        gates = _by_name(weights["gates"].T, stored.features, FEATURES).T
         return weights | {
             "first": _by_name(weights["first"], stored.features, FEATURES),
             "context": _by_name(weights["context"], stored.context, CONTEXT),
+            "gates": _by_name(gates, stored.context, CONTEXT),
+            "gates_bias": _by_name(weights["gates_bias"], stored.features, FEATURES),
         }
     except (OSError, ValueError, msgspec.DecodeError) as problem:
         raise BadWeights(f"cannot use the ranker's weights in {source}: {problem}") from None
@@ -59,7 +65,7 @@ def _by_name(rows: np.ndarray, names: tuple[str, ...], declared: tuple[str, ...]
         raise ValueError(
             f"they are for other features, such as {unknown[0]}, so run `segue train` again"
         )
-    placed = np.zeros((len(declared), FIRST_UNITS), np.float32)
+    placed = np.zeros((len(declared), *rows.shape[1:]), np.float32)
     placed[list(map(declared.index, names))] = rows
     return placed
 

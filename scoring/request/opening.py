@@ -1,15 +1,17 @@
 """Beginning a request: finding its session, and what that rules out."""
 
-from scoring.request.query import Query
+from scoring.request.query import STARTS, Query
 from state.derived.sessions import FOREVER, first_span_after
 from state.facts.extras import label_at
 from state.kernel import Array, grow, int32, int64, kernel, prefetch, resize, routine, truncate
-from state.past.own import NOBODY, place_in_window
+from state.past.own import NOBODY, place_in_window, runs_on
 from state.records import TimelineEntry
 from state.tables import LISTED, LISTEN, NONE, SKIP, UNTIMED, Tables
 
 # With no open session, this many plays from the end of the last one stand in for it.
 LAST_SESSION_END = 10
+# Stored starts are looked for among so many reports.
+_LAST_REPORTS = 4 * STARTS
 # A seed on its way from Python: the track in the low 32 bits, then these, then the artist plus one.
 SKIPPED, AUTOPLAY, STAND_IN = (1 << bit for bit in range(32, 35))
 ARTIST_SHIFT = 35
@@ -82,6 +84,21 @@ def _add_seeds(tables: Tables, query: Query, codes: Array[int]) -> None:
 
 
 @routine
+def _add_stored_starts(tables: Tables, query: Query, timeline: Array[TimelineEntry]) -> None:
+    """As far back as a silence."""
+    given = len(query.starts[0])
+    for place in range(len(timeline) - 1, max(-1, len(timeline) - 1 - _LAST_REPORTS), -1):
+        track, counted_as = timeline[place].track, timeline[place].counted_as
+        found = len(query.starts[0]) - given
+        if found == STARTS or (found and not runs_on(tables, query.asked.own, timeline, place)):
+            break
+        if LISTEN <= counted_as <= SKIP:
+            start = grow(query.starts, 0)[-1]
+            start.track, start.artist = track, tables.tracks[track].artist
+            start.place, start.skipped = place, counted_as == SKIP
+
+
+@routine
 def _open_for_user(tables: Tables, query: Query, playing: Array[int], playing_at: int) -> None:
     asked, gap = query.asked, tables.rules.session_gap
     timeline = tables.own_timeline[asked.own]
@@ -102,7 +119,8 @@ def _open_for_user(tables: Tables, query: Query, playing: Array[int], playing_at
         if reported or newest.time > playing_at:
             playing = playing[:0]
     asked.session_over = not can_go_on or (playing_at if len(playing) else asked.at) - time > gap
-    if last >= 0 and not (asked.session_over and len(playing)):
+    goes_on = not (asked.session_over and len(playing))
+    if last >= 0 and goes_on:
         if span == NONE:
             _seed_from_timeline(tables, query, timeline[: last + 1])
         else:
@@ -110,6 +128,8 @@ def _open_for_user(tables: Tables, query: Query, playing: Array[int], playing_at
     if len(playing):
         asked.session_over = False
         _add_seeds(tables, query, playing)
+    if goes_on:
+        _add_stored_starts(tables, query, timeline)
     for entry in timeline[last + 1 :]:
         if entry.counted_as == SKIP and asked.at - entry.time <= gap:
             query.banned[entry.track] = asked.number

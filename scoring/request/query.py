@@ -1,8 +1,12 @@
 """A request as kernels see it: its session, what it rules out, and its answer so far."""
 
 from scoring.heap import Scored
-from state.kernel import Column, KernelArrays, Record, RowColumn, Single, f8, i4, i8, routine
-from state.tables import NONE
+from state.facts.flags import shuffle_of
+from state.kernel import Array, Column, KernelArrays, Record, RowColumn, Single, f8, i4, i8, routine
+from state.tables import NONE, Tables
+
+# So many of the last starts are evidence.
+STARTS = 15
 
 
 class SeedRecord(Record):
@@ -72,6 +76,20 @@ class Query(KernelArrays):
     scores = Column(f8, per="places")
     pool = RowColumn(Candidate, per="one")  # see `modes.pool`
     songs = RowColumn(Key, per="one")  # a hash table of those that a varied answer is closed to
+
+
+@routine
+def last_starts(query: Query) -> Array[Start]:
+    return query.starts[0][:STARTS]
+
+
+@routine
+def is_shuffling(tables: Tables, query: Query) -> bool:
+    """As the latest start that is stored says."""
+    for start in last_starts(query):
+        if start.place != NONE:
+            return shuffle_of(tables.own_timeline[query.asked.own][start.place]) == 1
+    return False
 
 
 @routine

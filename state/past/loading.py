@@ -6,7 +6,7 @@ from state.derived.tallies import add_listen, claim, is_play, make_room, tally_o
 from state.derived.timeline import OTHER_SOURCE_SECONDS, artist_key, classify
 from state.facts.ingest import place_after
 from state.facts.lookup import artist_with, prefetch_track, track_with
-from state.hashing import slot_of, slots_for
+from state.hashing import place_of, slot_of, slots_for
 from state.kernel import (
     Array,
     Record,
@@ -20,6 +20,7 @@ from state.kernel import (
     zeros,
 )
 from state.past.chapter import contents_of
+from state.past.own import is_start
 from state.records import Names, Tally, TimelineEntry
 from state.tables import LISTED, LISTEN, NONE, SKIP, Tables
 
@@ -138,8 +139,17 @@ def read_outlines(
 
 
 @routine
-def _add_report(tally: Tally, entry: TimelineEntry, sign: int) -> None:
+def _add_report(
+    tally: Tally, timeline: Array[TimelineEntry], earlier: Array[int], place: int, sign: int
+) -> None:
+    """Reports are added in order, and taken back from the last."""
+    entry = timeline[place]
     tally.skips += sign * (entry.counted_as == SKIP)
+    if is_start(entry.counted_as):
+        if sign > 0:
+            earlier[place], tally.place = tally.place, place + 1
+        else:
+            tally.place = earlier[place]
     if is_play(entry.counted_as):
         add_listen(tally, entry.autoplay, sign)
         tally.last = max(tally.last, entry.time)
@@ -198,11 +208,12 @@ def count_past(
             _describe(tables, track)
     about, timeline = tables.cached[row], edit(tables.own_timeline, row)
     keys = resize(tables.own_artist_keys, row, len(timeline))
+    earlier = resize(tables.own_earlier, row, len(timeline))
     reports, listens = zeros(len(heard), Tally), zeros(len(heard), Tally)
     for place in range(about.listed, about.listed + about.past):
         entry, keys[place] = timeline[place], NONE
         track = heard[entry.track]
-        _add_report(reports[entry.track], entry, 1)
+        _add_report(reports[entry.track], timeline, earlier, place, 1)
         if entry.counted_as == LISTEN:
             add_listen(listens[entry.track], entry.autoplay, 1)
             keys[place] = artist_key(track.row, track.artist_row)
@@ -212,10 +223,9 @@ def count_past(
     make_room(tables.own_artists, row, (len(heard) + window) // 4)
     tallies = make_room(tables.own_tracks, row, len(heard) + window)
     for at, track in enumerate(heard):
-        tally, counted = slot_of(tallies, track.row), reports[at]
-        tally.key, tally.last, tally.skips = track.row + 1, counted.last, counted.skips
-        tally.plays, tally.autoplays = counted.plays, counted.autoplays
-        about.has_skips |= counted.skips > 0
+        reports[at].key = track.row + 1
+        tallies[place_of(tallies, track.row)] = reports[at]
+        about.has_skips |= reports[at].skips > 0
         if track.artist_row != NONE:
             tally = tally_of(tables.own_artists, row, about.artists, track.artist_row)
             about.artists += claim(tally, track.artist_row)
@@ -233,11 +243,12 @@ def _count(tables: Tables, row: int, places: range, sign: int) -> None:
         tables.own_timeline[row],
         tables.own_artist_keys[row],
     )
+    earlier = edit(tables.own_earlier, row)
     for place in places:
         entry, artist = timeline[place], keys[place]
         tally = tally_of(tables.own_tracks, row, about.tracks, entry.track)
         about.tracks += claim(tally, entry.track)
-        _add_report(tally, entry, sign)
+        _add_report(tally, timeline, earlier, place, sign)
         if sign < 0 and tally.last == entry.time:
             tally.last = _last_play(timeline[:place], entry.track) if tally.plays else 0
         about.has_skips |= tally.skips > 0
@@ -273,6 +284,7 @@ def follow_window(tables: Tables, row: int, user: int) -> bool:
     _count(tables, row, range(len(tables.own_timeline[row]) - 1, about.past + first - 1, -1), -1)
     resize(tables.own_timeline, row, about.past + len(window))
     resize(tables.own_artist_keys, row, about.past + len(window))
+    resize(tables.own_earlier, row, about.past + len(window))
     _copy(tables, row, first, len(window), about.past)
     return True
 

@@ -5,14 +5,16 @@ import random
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from replay.evaluation.corpus import Corpus, NothingToAsk
 from replay.ranker import shipped
 from replay.ranker.examples import Example, examples, questions
-from replay.ranker.fitting import gradients, logits, random_weights
+from replay.ranker.fitting import _on_raw_features, _Standard, gradients, logits, random_weights
 from replay.ranker.training import train_ranker
 from replay.reading import History
 from scoring.engine import Engine
+from scoring.hybrid.layout import CONTEXT, FEATURES
 from scoring.hybrid.weights import BadWeights, load_weights, save_weights
 from scoring.hybrid.weights_file import SHIPPED
 from scoring.settings import EngineSettings
@@ -107,12 +109,43 @@ def test_gradients_equal_finite_differences(history):
         assert change == pytest.approx((slope * step).sum(), rel=1e-2, abs=1e-13)
 
 
+def test_standardising_is_folded_into_the_weights():
+    dice = np.random.default_rng(0)
+    weights = {name: dice.normal(0, 0.2, it.shape) for name, it in random_weights(dice).items()}
+    inputs = dice.random((5, 7, len(FEATURES))) * 4, dice.random((5, len(CONTEXT))) * 4
+    standards = _Standard(inputs[0][0]), _Standard(inputs[1])
+    raw = logits(_on_raw_features(weights, *standards), *inputs)[-1]
+    for standard, values in zip(standards, inputs, strict=True):
+        standard.apply(values)
+    assert raw == pytest.approx(logits(weights, *inputs)[-1])
+
+
+def test_an_opening_has_its_skips_where_they_were():
+    plays = [
+        Play(user="ana", played_at=1_100_000_000 + 60 * at, track_id=it, skipped=it.isupper())
+        for day in range(20)
+        for at, it in enumerate("AbCDeFg", 1440 * day)
+    ]
+    corpus = Corpus(History(Plays.of(plays)), SETTINGS.tables)
+    asked = questions(corpus, SETTINGS, corpus.sessions, np.random.default_rng(0))
+    assert {
+        (*((it.track_id, bool(it.skipped)) for it in request.recent), answer)
+        for _, request, answer in asked
+        if request.recent
+    } == {(*((it, it.isupper()) for it in text[:-1]), text[-1]) for text in ("bCDe", "bCDeFg")}
+
+
 def test_the_shipped_recipe_uses_no_play_after_its_cut_off(tmp_path):
     plays, files = plays_of_album_shufflers(20), []
     until = plays[len(plays) // 2].played_at
-    for name, some in (("whole", plays), ("cut", [it for it in plays if it.played_at < until])):
+    own = [replace(it, skipped=at % 7 == 0) for at, it in enumerate(plays) if it.user == "u1"]
+    known = len(own) * 4 // 5
+    other_end = own[:known] + [replace(it, track_id="artist0-0") for it in own[known:]]
+    early = [it for it in plays if it.played_at < until]
+    for name, some, theirs in (("whole", plays, own), ("cut", early, other_end)):
         (log := tmp_path / f"{name}.jsonl").write_bytes(b"\n".join(map(to_json, some)))
-        shipped.main([log], out := tmp_path / f"{name}.json", until, queries=200)
+        (lone := tmp_path / "lone.jsonl").write_bytes(b"\n".join(map(to_json, theirs)))
+        shipped.main([log], out := tmp_path / f"{name}.json", until, 200, lone)
         files.append(out.read_bytes())
     assert files[0] == files[1]
 
@@ -125,6 +158,7 @@ def test_weights_go_by_the_names_of_their_features(tmp_path):
             *change(list(zip(stored["features"], rows, strict=True))), strict=True
         )
         stored["weights"]["first"] = np.ravel(rows).tolist()
+        del stored["weights"]["gates"], stored["weights"]["gates_bias"]
         (tmp_path / "weights.json").write_text(json.dumps(stored))
         return load_weights(str(tmp_path / "weights.json"))["first"]
 
@@ -133,6 +167,24 @@ def test_weights_go_by_the_names_of_their_features(tmp_path):
     assert np.array_equal(loaded(lambda rows: rows[1:]), [0 * whole[0], *whole[1:]])
     with pytest.raises(BadWeights, match="other features, such as unknown"):
         loaded(lambda rows: [*rows, ("unknown", rows[0][1])])
+
+
+def test_weights_without_gates_or_some_features_score_as_a_plain_network(history, tmp_path):
+    dice, names, context = np.random.default_rng(0), FEATURES[::2], CONTEXT[::2]
+    shapes = {"first": (len(names), 32), "context": (len(context), 32), "first_bias": 32}
+    shapes |= {"second": (32, 16), "second_bias": 16, "output": 16}
+    old = {name: dice.normal(0, 0.1, shape) for name, shape in shapes.items()}
+    weights = {name: it.ravel().tolist() for name, it in old.items()}
+    stored = {"about": "", "features": names, "context": context, "weights": weights}
+    (path := tmp_path / "weights.json").write_text(json.dumps(stored))
+    engine = Engine(EngineSettings(ranker=str(path)))
+    engine.apply([history.plays])
+    reply = engine.recommend(Request(user="u1", n=5))
+    bias = engine.hybrid.context_features()[::2] @ old["context"] + old["first_bias"]
+    first = np.maximum(engine.hybrid.features()[:, ::2] @ old["first"] + bias, 0)
+    chances = np.exp(np.maximum(first @ old["second"] + old["second_bias"], 0) @ old["output"])
+    best = np.sort(chances / chances.sum())[::-1][:5]
+    assert [track.score for track in reply.tracks] == pytest.approx(best, rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,17 @@ from tests.support.engines import START, ask, engine_of
 from tests.support.formulas import DAY
 from tests.support.plain import GAP, Plain
 from tests.support.random_logs import USERS, album_run, crowded_log, messy_log, some_track, tidy_log
-from tests.support.sources import history, hits, hybrid, neighbours, question, session, taste
+from tests.support.sources import (
+    albums,
+    history,
+    hits,
+    hybrid,
+    neighbours,
+    question,
+    session,
+    starts,
+    taste,
+)
 from tests.support.sources.engine_side import Found, session_hashes
 from tests.support.sources.question import Community, Question
 
@@ -74,7 +84,9 @@ def small_cases(random, log):
     def seeds():
         pool = [some_track(random) for _ in range(6)] + random.sample(UNKNOWN, 2)
         chosen = random.choices(pool, k=random.randint(1, 9))
-        return [it | {"autoplay": random.random() < 0.2} for it in chosen]
+        skips = [it | {"skipped": True} for it in random.choices(pool, k=random.randint(0, 3))]
+        seeds = [it | {"autoplay": random.random() < 0.2} for it in chosen] + skips
+        return random.sample(seeds, len(seeds))
 
     requests = [it for user in USERS for it in requests_of(user, last_time(log, user), seeds)]
     requests += [{"at": START, "recent": seeds()}, {"user": "new", "at": START, "recent": seeds()}]
@@ -103,6 +115,9 @@ def crowded_cases(random):
     ]
     requests += [{"user": f"has {n}", "at": at + DAY, "recent": album} for n in (49, 50)]
     requests += [{"user": "ana", "at": at, "recent": seeds(), "n": 170}]
+    requests += [
+        {"user": user, "at": last_time(log, user) + 200} for user in ("ana", "has 49", "has 50")
+    ]
     for user in ("ana", "fan 1"):
         requests += requests_of(user, last_time(log, user), seeds)
     return cases_of(log, requests)
@@ -184,9 +199,12 @@ def bounds(source, holder, names):
     [
         *bounds("session", question, "SEEDS END_OF_LAST_SESSION"),
         *bounds("session", session, "SEEDS_FOLLOWED"),
-        *bounds("history", history, "SEEDS_SEARCHED LISTENS_OF_LAST_SEED LISTENS_OF_SEED"),
-        *bounds("history", history, "LISTENS_OF_LAST_ARTIST LISTENS_OF_ARTIST BEFORE AFTER"),
-        *bounds("history", history, "RECENT_REPORTS LATEST_LISTENS REPORTS_PER_LISTEN"),
+        *bounds("history", history, "SEEDS_SEARCHED VISITS_OF_LAST_START VISITS_OF_START"),
+        *bounds("history", history, "ARTIST_LISTENS BEFORE AFTER"),
+        *bounds("history", history, "RECENT_LISTENS LATEST_LISTENS"),
+        *bounds("starts", question, "STARTS"),
+        *bounds("starts", starts, "VISITS VISITS_IN_ORDER TRACK_VISITS STRETCH SPREAD WARMEST"),
+        *bounds("albums", albums, "STARTS_COMPARED"),
         *bounds("neighbours", neighbours, "LEAST_HISTORY SESSIONS_PER_OWNER MOST_IN_ORDER"),
         *bounds("neighbours", neighbours.USUAL, "seeds sessions kept before after"),
         *bounds("neighbours", neighbours.WIDE, "seeds sessions kept before after"),

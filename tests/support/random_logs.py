@@ -105,7 +105,7 @@ def album_run(random, length):
         jump = random.choice([0, random.randrange(12), random.randrange(600)])
         number = (number + 1) % 600 if tracks and random.random() < 0.55 else jump
         artist = None if number % 23 == 9 else f"Band {int((number / 3) ** 0.6)}"
-        tracks.append({"track_id": f"c{number}", "artist": artist})
+        tracks.append({"track_id": f"c{number}", "artist": artist, "album": f"LP {number // 12}"})
     return tracks
 
 
@@ -120,7 +120,7 @@ def crowded_log(random):
         for track in album_run(random, length):
             time += random.randint(100, 400)
             how = {"skipped": random.random() < skip_chance, "autoplay": random.random() < 0.15}
-            log.append({"user": user, "played_at": time, **track, **how})
+            log.append({"user": user, "played_at": time, **track, **how, "shuffle": time % 3 == 0})
     lists = [album_run(random, random.randint(2, 9)) for _ in range(200)]
     return log + [{"type": "playlist", "id": at, "tracks": it} for at, it in enumerate(lists)]
 

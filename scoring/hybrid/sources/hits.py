@@ -104,7 +104,7 @@ SOURCE = Source(
     extend=_extend,
     describe=_describe,
     most_candidates=HITS + LIKELY_ARTISTS * LEAST_HITS,
-    turn=4,
+    turn=5,
     reasons=(
         Reason(
             "among its artist's best-known tracks",

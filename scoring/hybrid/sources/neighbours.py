@@ -64,7 +64,7 @@ class _TrackVotes(Record):
     next_in_order: f4  # the same, where the tracks before it also match
     aligned: f4  # as far after an earlier seed as the next track will be
     after: f4  # co-occurrence, after the anchor
-    before: f4  # the anchor itself counts as 64 places before
+    before: f4
     knn: f4  # near the anchor, in a similar session
     own_knn: f4  # in one of the listener's own
 
@@ -159,7 +159,7 @@ def _read_neighbour(
         votes.knn += vote * float32(weight)
         if place > anchor:
             votes.after += vote * trust * CLOSENESS[place - anchor - 1]
-        else:  # at the anchor the index is -1, which is the least closeness
+        elif place < anchor:
             votes.before += vote * trust * CLOSENESS[anchor - place - 1]
     for listen in listens[anchor + 1 :]:
         if listen.artist != listens[anchor].artist:
@@ -233,7 +233,7 @@ SOURCE = Source(
     gather=_gather,
     describe=_describe,
     most_candidates=WIDE.neighbours * (WIDE.before + 1 + WIDE.after),
-    turn=3,
+    turn=4,
     reasons=(
         Reason(
             "often played next",

@@ -60,6 +60,7 @@ def _gather(tables: Tables, query: Query, evidence: Evidence) -> None:
             known += 1
             repeated += candidate.repeats > 0
             candidate.repeats += 1
+            candidate.autoplays += seed.autoplay
             if not candidate.back:
                 candidate.back = back
         artist: _ArtistVotes = votes_for_artist(evidence, seed.artist)
@@ -126,6 +127,8 @@ SOURCE = Source(
             needs=("artist_in_session",),
             along_with=(
                 "artist_in_session_lately",
+                "artist_started",
+                "by_last_started",
                 "same_artist",
                 "artist_share_hit",
                 "artist_share_own_by_artist",

@@ -13,7 +13,7 @@ SEEDS_CHECKED = 12
 
 class _Facts(Record):
     artist_plays: f4  # in sessions, a stored current one included
-    plays: f4  # less 1 for each stored seed that is this track, though an autoplay added a quarter
+    plays: f4  # but for those that are stored seeds
     play_recency: f4  # as of their last report, a stored current session included
     share_of_artist_plays: f4
 
@@ -27,8 +27,8 @@ class _Context(Record):
 
 
 @routine
-def _chosen_plays(tally: Tally) -> float:
-    return tally.plays - tally.autoplays * (1 - AUTOPLAY_TRUST)
+def _chosen(plays: int, autoplays: int) -> float:
+    return plays - autoplays * (1 - AUTOPLAY_TRUST)
 
 
 @routine
@@ -63,10 +63,12 @@ def _describe(tables: Tables, query: Query, evidence: Evidence) -> None:
         candidate = evidence.candidates[slot]
         facts: _Facts = evidence.facts[row]
         tally = slot_of(tracks, candidate.track)
-        facts.plays = plays = max(0.0, _chosen_plays(tally) - counted * candidate.repeats)
+        as_seed = counted * _chosen(candidate.repeats, candidate.autoplays)
+        facts.plays = plays = max(0.0, _chosen(tally.plays, tally.autoplays) - as_seed)
         facts.play_recency = (tally.last > 0) * 1000 * DAY / (DAY / 5 + now - tally.last)
         if candidate.artist_slot:
-            artist_plays = _chosen_plays(slot_of(artists, candidate.artist))
+            tally = slot_of(artists, candidate.artist)
+            artist_plays = _chosen(tally.plays, tally.autoplays)
             facts.artist_plays = artist_plays / 4
             facts.share_of_artist_plays = float32(100 / (2 + artist_plays)) * plays
 
@@ -75,12 +77,12 @@ SOURCE = Source(
     facts=_Facts,
     context=_Context,
     describe=_describe,
-    turn=5,
+    turn=6,
     reasons=(
         Reason(
             "you have played it before",
             needs=("plays",),
-            along_with=("own_by_artist", "share_of_artist_plays", "play_recency"),
+            along_with=("own_by_artist", "share_of_artist_plays", "play_recency", "started_lately"),
             topic="heard",
             rank=7,
         ),

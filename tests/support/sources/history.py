@@ -1,38 +1,29 @@
-"""The features of the source `history`, for a timeline of under 2,000 reports."""
+"""The features of the source `history`, for a timeline of under 32,768 reports."""
 
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from tests.support.formulas import DAY
-from tests.support.plain import GAP
-from tests.support.sources.question import trust
 from tests.support.sources.statement import Statement, summed
 
 SEEDS_SEARCHED = 3
-LISTENS_OF_LAST_SEED, LISTENS_OF_SEED = 12, 4
-LISTENS_OF_LAST_ARTIST, LISTENS_OF_ARTIST = 160, 40
-RECENT_REPORTS, LATEST_LISTENS = 200, 30
+VISITS_OF_LAST_START, VISITS_OF_START = 12, 4
+ARTIST_LISTENS = 200
+RECENT_LISTENS, LATEST_LISTENS = 200, 30
 BEFORE, AFTER = 4, 8
-REPORTS_PER_LISTEN = 4
-
-
-class Report(NamedTuple):
-    track: str
-    artist: str | None
-    time: int
-    trust: float
-    is_listen: bool
+REPORTS_PER_START = 4
 
 
 class Visit(NamedTuple):
-    """An earlier listen of the seed that is `back` from the last."""
+    """An earlier start of the track that is `back` from the last."""
 
     back: int
+    time: int
     weight: float
-    # The listens on each side, nearest first.
+    # The starts on each side, nearest first.
     before: list
     after: list
-    # How many of those before it are the seeds before that seed, with no break.
+    # How many of those before it are the starts before that one, with no break.
     in_order: int
 
 
@@ -46,52 +37,54 @@ def lateness(report, reports):
     return 1 / (1 + (reports[-1].time - report.time) / (60 * DAY))
 
 
-def listens_along(reports, most):
-    """The listens that follow the first report, as far as a silence."""
-    steps = pairwise(reports[: REPORTS_PER_LISTEN * most])
-    unbroken = takewhile(lambda step: abs(step[0].time - step[1].time) <= GAP, steps)
-    return [report for _, report in unbroken if report.is_listen][:most]
+def starts_along(reports, most, forwards):
+    """The starts that come after the first report, as far as a silence."""
+    steps = pairwise(reports[: REPORTS_PER_START * most])
+    unbroken = takewhile(lambda step: step[forwards].follows, steps)
+    return [report for _, report in unbroken if report.is_start][:most]
 
 
-def visits_to(seeds, reports):
-    latest_first = seeds[::-1]
-    for back, seed in enumerate(latest_first[:SEEDS_SEARCHED]):
-        places = [at for at, it in enumerate(reports) if it.is_listen and it.track == seed.track]
-        for n, at in enumerate(places[::-1][: LISTENS_OF_SEED if back else LISTENS_OF_LAST_SEED]):
-            before = listens_along(reports[at::-1], BEFORE)
-            pairs = zip(before, latest_first[back + 1 :], strict=False)
+def visits_of(question):
+    reports, starts = question.visited, question.starts
+    for back, start in enumerate(starts[:SEEDS_SEARCHED]):
+        places = question.visits(start.track, start.place)
+        for n, at in enumerate(places[: VISITS_OF_START if back else VISITS_OF_LAST_START]):
+            before = starts_along(reports[at::-1], BEFORE, forwards=False)
+            pairs = zip(before, starts[back + 1 :], strict=False)
             yield Visit(
                 back,
+                reports[at].time,
                 weight=(0.25 + lateness(reports[at], reports)) / (1 + n / 4),
                 before=before,
-                after=listens_along(reports[at:], AFTER),
+                after=starts_along(reports[at:], AFTER, forwards=True),
                 in_order=len(list(takewhile(lambda it: it[0].track == it[1].track, pairs))),
             )
 
 
 def listens_of_makers(seeds, reports):
-    """(back, place, vote) of the latest listens by each of the last seeds' artists."""
+    """(back, place, vote) of the latest listens by any of the last seeds' artists."""
     makers = [maker(it) for it in seeds[::-1][:SEEDS_SEARCHED]]
-    for back in map(makers.index, set(makers)):
-        places = [at for at, it in enumerate(reports) if it.is_listen and maker(it) == makers[back]]
-        for at in places[-(LISTENS_OF_ARTIST if back else LISTENS_OF_LAST_ARTIST) :]:
-            vote = (0.1 + lateness(reports[at], reports)) * reports[at].trust / (1 + 2 * back)
-            yield back, at, vote
+    places = [at for at, it in enumerate(reports) if it.kind == "listen" and maker(it) in makers]
+    for at in places[-ARTIST_LISTENS:]:
+        back = makers.index(maker(reports[at]))
+        yield back, at, (0.1 + lateness(reports[at], reports)) * reports[at].trust / (1 + 2 * back)
 
 
 def state(question, ties, others):
-    artist_of = question.plain.artist
-    reports = [
-        Report(
-            it["track_id"], artist_of[it["track_id"]], it["played_at"], trust(it), kind == "listen"
-        )
-        for it, kind in question.earlier
-    ]
-    visits = list(visits_to(question.seeds, reports))
+    reports, visits = question.reports[: len(question.earlier)], list(visits_of(question))
     of_makers = list(listens_of_makers(question.seeds, reports))
-    recent = [it for it in reports[-RECENT_REPORTS:] if it.is_listen][::-1]
-    # The listen that is as far after a visit as the next track will be after its seed.
+    latest = reports[::-1][: REPORTS_PER_START * RECENT_LISTENS]
+    places = [at for at, it in enumerate(latest) if it.kind == "listen"][:RECENT_LISTENS]
+    recent = [latest[at] for at in places]
+    passed = latest[: places[-1]] if len(places) == RECENT_LISTENS else latest
+    # The start that is as far after a visit as the next track will be after its own.
     aligned = [(it, it.after[it.back]) for it in visits if len(it.after) > it.back]
+    straight = [(it, to) for it, to in aligned if not it.back]
+    heard_next = [
+        (it, to)
+        for it, _ in straight
+        for to in [start for start in it.after if start.kind == "listen"][:1]
+    ]
 
     def nearby(side):
         return summed(
@@ -101,14 +94,24 @@ def state(question, ties, others):
         )
 
     votes = {
-        "own_next": summed((to.track, it.weight * to.trust) for it, to in aligned if not it.back),
+        "own_next": summed((to.track, it.weight * to.trust) for it, to in heard_next),
         "own_next_in_order": summed(
-            (to.track, it.weight * to.trust * it.in_order) for it, to in aligned if not it.back
+            (to.track, it.weight * to.trust * it.in_order) for it, to in heard_next
+        ),
+        "own_straight": summed(
+            (to.track, it.weight * to.trust * (1 + it.in_order))
+            for it, to in straight
+            if not to.shuffled
         ),
         "own_aligned": summed(
             (to.track, it.weight * to.trust * (1 + it.in_order) / it.back)
             for it, to in aligned
             if it.back
+        ),
+        "own_onward": summed(
+            (to.track, it.weight * to.trust * ((1 + it.in_order) / (1 + it.back)) ** 2 / further)
+            for it in visits
+            for further, to in enumerate(it.after[it.back :], 1)
         ),
         "own_after": nearby("after"),
         "own_before": nearby("before"),
@@ -125,7 +128,7 @@ def state(question, ties, others):
                 (following.artist, vote)
                 for back, at, vote in of_makers
                 for following in reports[at + 1 : at + 2]
-                if not back and following.is_listen and following.time - reports[at].time <= GAP
+                if not back and following.kind == "listen" and following.follows
             ),
             "artist_own_lately": summed(
                 (it.artist, it.trust / n) for n, it in enumerate(recent[:LATEST_LISTENS], 1)
@@ -136,6 +139,12 @@ def state(question, ties, others):
             "history_age": min(30, max(0, question.at - last_time) / DAY) if last_time else 0,
             "habit_of_staying": 8 * stays / (1 + len(recent)),
             "habit_of_repeating": 8 * repeats / (1 + len(recent)),
+            "habit_of_skipping": 8 * sum(it.kind == "skip" for it in passed) / (1 + len(recent)),
+            "on_time": sum(
+                question.pause > 0 and abs(to.time - it.time - question.pause) <= 5
+                for it, to in straight
+            ),
+            "total_own_straight": 4 * votes["own_straight"].total(),
             **{
                 f"total_{name}": 4 * votes[name].total()
                 for name in ("own_next", "own_next_in_order", "own_aligned", "own_by_artist")
@@ -144,7 +153,9 @@ def state(question, ties, others):
         track_priors={
             "own_next": 0.5,
             "own_next_in_order": 0.2,
+            "own_straight": 0.2,
             "own_aligned": 0.2,
+            "own_onward": 0.3,
             "own_after": 1,
             "own_before": 0.4,
             "own_by_artist": 1,

@@ -1,17 +1,19 @@
 """The oracles together: from a question to the shortlist, and to what the ranker sees."""
 
-from tests.support.sources import history, hits, loves, neighbours, session, taste
+from tests.support.sources import albums, history, hits, loves, neighbours, session, starts, taste
 from tests.support.sources.choosing import leaders, mixed, rough_log2
 from tests.support.sources.statement import Statement, by_artist
 
 # Each takes the question, the ties, and what those before it have stated.
 ORACLES = {
     "session": session,
+    "starts": starts,
     "history": history,
     "neighbours": neighbours,
     "hits": hits,
     "taste": taste,
     "loves": loves,
+    "albums": albums,
 }
 SHORTLIST, WIDE_SHORTLIST = 144, 288
 SEED_PRIOR = 0.01

@@ -15,8 +15,6 @@ USUAL = SimpleNamespace(seeds=10, half=2, sessions=50, kept=48, before=6, after=
 WIDE = SimpleNamespace(seeds=20, half=8, sessions=200, kept=192, before=24, after=48, long=12)
 SESSIONS_PER_OWNER = 4
 MOST_IN_ORDER = 3
-# The anchor counts as a listen this far before itself.
-ANCHOR_DISTANCE = 64
 
 
 @dataclass(eq=False)
@@ -133,9 +131,7 @@ def state(question, ties, others):
             (track, vote * (1 + n) / back) for track, vote, back, n in aligned if back
         ),
         "after": summed((track, vote / far) for track, vote, far in near if far > 0),
-        "before": summed(
-            (track, vote / (-far or ANCHOR_DISTANCE)) for track, vote, far in near if far <= 0
-        ),
+        "before": summed((track, vote / -far) for track, vote, far in near if far < 0),
         "knn": knn(theirs),
         "own_knn": knn(own),
     }

@@ -7,12 +7,36 @@ from tests.support.plain import GAP, is_skip
 
 SEEDS = 50
 END_OF_LAST_SESSION = 10
+STARTS, REPORTS_FOR_STARTS = 15, 60
 
 
 class Seed(NamedTuple):
     track: str
     artist: str | None
     known: bool
+    trust: float = 1
+
+
+class Start(NamedTuple):
+    track: str
+    artist: str | None
+    place: int | None
+    skipped: bool
+
+
+class Report(NamedTuple):
+    track: str
+    artist: str | None
+    time: int
+    trust: float
+    kind: str
+    shuffled: bool
+    # No silence, or other playlist, lies between the report before and this one.
+    follows: bool
+
+    @property
+    def is_start(self):
+        return self.kind in ("listen", "skip")
 
 
 def trust(play):
@@ -39,6 +63,13 @@ class Community:
         self.tracks_by = defaultdict(list)
         for track, artist in plain.artist.items():
             self.tracks_by[artist] += [track] if artist else []
+        told = [it for session in plain.sessions for it in session.plays]
+        told += [it for reports in plain.reports.values() for it in reports.values()]
+        self.album_of = {
+            it["track_id"]: (it["artist"], it["album"])
+            for it in told
+            if it.get("artist") and it.get("album")
+        }
 
 
 def timeline_of(plain, user):
@@ -54,6 +85,17 @@ def timeline_of(plain, user):
         else:
             timeline.append((report, "duplicate"))
     return timeline
+
+
+def reports_of(plain, timeline):
+    lists = {id(entry): it for it in plain.playlists.values() for entry in it.plays}
+    for (play, kind), (before, _) in zip(timeline, timeline[:1] + timeline, strict=False):
+        track, time = play["track_id"], play["played_at"]
+        follows = lists.get(id(play)) is lists.get(id(before)) and time - before["played_at"] <= GAP
+        trusted = trust(play) * (0.75 if kind == "skip" else 1)
+        yield Report(
+            track, plain.artist[track], time, trusted, kind, bool(play.get("shuffle")), follows
+        )
 
 
 class Question:
@@ -72,9 +114,36 @@ class Question:
             for report, kind in self.timeline
             if self.over or not self.session or report["played_at"] < self.session.start
         ]
+        self.reports = list(reports_of(self.plain, self.timeline))
+        # Visits are sought in the stored session too, unless `recent` stands in for it.
+        self.visited = self.reports[: len(self.earlier) if recent else None]
+        self._places = defaultdict(list)
+        for place, report in enumerate(self.visited):
+            self._places[report.track] += [place] * report.is_start
+        self.starts = list(self._starts(recent))[:STARTS]
+        is_stored = self.starts and not recent
+        self.pause = (
+            min(3600, max(0, at - self.reports[self.starts[0].place].time)) if is_stored else 0
+        )
         self.ruled_out = {it.track for it in (whole if self.discover else whole[-1:])} | skipped
         if self.discover:
             self.ruled_out |= {report["track_id"] for report, _ in self.timeline}
+
+    def _starts(self, recent):
+        for it in recent[::-1]:
+            seed = self._seed(it["track_id"], it.get("artist") or "")
+            yield Start(seed.track, seed.artist, None, bool(it.get("skipped")))
+        has_any = False
+        for place, it in [] if recent else list(enumerate(self.reports))[::-1][:REPORTS_FOR_STARTS]:
+            if it.kind != "duplicate":
+                has_any = True
+                yield Start(it.track, it.artist, place, it.kind == "skip")
+            if has_any and not it.follows:
+                return
+
+    def visits(self, track, before=None):
+        """The places of a track's starts, the latest first."""
+        return [it for it in self._places[track][::-1] if before is None or it < before]
 
     def _seed(self, track, named_artist=""):
         artists = self.plain.artist
@@ -96,19 +165,21 @@ class Question:
     def _from_recent(self, recent):
         _, session, is_open = self._last_heard()
         self.session = session if is_open else None
-        return [self._seed(it["track_id"], it.get("artist") or "") for it in recent], set()
+        heard = [it for it in recent if not it.get("skipped")]
+        seeds = [self._seed(it["track_id"], it.get("artist") or "") for it in heard]
+        return seeds, {it["track_id"] for it in recent if it.get("skipped")}
 
     def _from_log(self):
         last, self.session, is_open = self._last_heard()
         self.over = not is_open
         if self.session:
-            tracks = self.session.tracks[0 if is_open else -END_OF_LAST_SESSION :]
+            plays = self.session.plays[0 if is_open else -END_OF_LAST_SESSION :]
         else:
             end = self.timeline[: last + 1][-END_OF_LAST_SESSION:]
-            tracks = [play["track_id"] for play, kind in end if kind == "bulk"]
+            plays = [play for play, kind in end if kind == "bulk"]
         just_skipped = {
             play["track_id"]
             for play, kind in self.timeline[last + 1 :]
             if kind == "skip" and self.at - play["played_at"] <= GAP
         }
-        return list(map(self._seed, tracks)), just_skipped
+        return [self._seed(it["track_id"])._replace(trust=trust(it)) for it in plays], just_skipped

@@ -17,7 +17,8 @@ def state(question, ties, others):
     own_seeds = Counter(it.track for it in question.seeds if question.stored)
     # Counters drop what falls to 0 or under.
     times_heard = Counter(it["track_id"] for it in heard) - own_seeds
-    plays = summed((it["track_id"], trust(it)) for it in heard) - own_seeds
+    plays = summed((it["track_id"], trust(it)) for it in heard)
+    plays -= summed((it.track, it.trust) for it in question.seeds if question.stored)
     times_heard_artist = summed((artist_of[it["track_id"]], 1) for it in listens)
     artist_plays = summed((artist_of[it["track_id"]], trust(it)) for it in listens)
     last_heard = {it["track_id"]: it["played_at"] for it in heard}
