@@ -1,8 +1,10 @@
-"""Filling a short list: from the seeds' album and artists, their like, and what is popular."""
+"""Filling a short list: from the seeds' album and artists, their like, loves, and the popular."""
 
 from scoring.heap import Scored, best_first, offer
 from scoring.modes.reasons import (
     LIBRARY,
+    LOVED,
+    LOVED_ARTIST,
     PLAYED_WITH,
     POPULAR,
     POPULAR_NOW,
@@ -22,6 +24,7 @@ from scoring.request.context import Context
 from scoring.request.query import Query
 from scoring.request.skips import disliked
 from scoring.request.top import best_artists
+from scoring.request.verdicts import loved_artists, loved_tracks
 from scoring.request.walks import begin_walk, visit
 from scoring.sums import Sums, add, clear
 from state.kernel import Array, Rows, int64, kernel, routine
@@ -30,13 +33,21 @@ from state.tables import AUTOPLAYED, CHOSEN, Tables
 
 RELATED_ARTISTS = 50
 NEAR_TAGSETS = 100
+LOVES = 5
 # "Now" is the newest sessions, a few of each listener, and the start of each.
 NEWEST_SESSIONS = 300
 SESSIONS_PER_OWNER = 3
 LISTENS_PER_SESSION = 30
 
 NEAR_SOURCES = SEED_ALBUM, SEED_ARTIST, TAGGED_LIKE, PLAYED_WITH
-SOURCES = *NEAR_SOURCES, POPULAR_NOW, POPULAR
+SOURCES = *NEAR_SOURCES, LOVED, LOVED_ARTIST, POPULAR_NOW, POPULAR
+
+
+@routine
+def _take(tables: Tables, query: Query, track: int) -> None:
+    has_room = query.asked.found < query.asked.wanted
+    if has_room and is_open_to(tables, query, track) and not disliked(tables, query, track):
+        append(tables, query, track, 0.0)
 
 
 @routine
@@ -51,9 +62,8 @@ def _take_in_turn(
             if asked.found == asked.wanted:
                 return
             if depth < len(rankings[source.item]):
-                more, track = True, rankings[source.item][depth].item
-                if is_open_to(tables, query, track) and not disliked(tables, query, track):
-                    append(tables, query, track, 0.0)
+                more = True
+                _take(tables, query, rankings[source.item][depth].item)
         depth += 1
 
 
@@ -104,8 +114,14 @@ def _pad(
 ) -> int:
     if source == SEED_ALBUM:
         for track in album_of_thin_seed(tables, query, query.asked.wanted - query.asked.found):
-            if is_open_to(tables, query, track) and not disliked(tables, query, track):
-                append(tables, query, track, 0.0)
+            _take(tables, query, track)
+    elif source == LOVED:
+        for track in loved_tracks(tables, query, LOVES):
+            _take(tables, query, track)
+    elif source == LOVED_ARTIST:
+        for artist in loved_artists(tables, query, LOVES):
+            for hit in tables.hits[artist][:2]:
+                _take(tables, query, hit.item)
     elif source == TAGGED_LIKE:
         add_seed_tags(tables, query, tags)
         _take_in_turn(tables, query, tables.tagset_tracks, tagsets_near(tables, tags, NEAR_TAGSETS))

@@ -88,7 +88,7 @@ def test_loves_weigh_as_stated(crowd):
     assert scores(crowd, **request) == pytest.approx(weighed(chances, loved, theirs, drawn), 1e-4)
 
 
-@pytest.mark.parametrize("mode", ["next"])
+@pytest.mark.parametrize("mode", ["next", "radio"])
 @pytest.mark.parametrize("field", ["track_id", "artist"])
 def test_a_loved_one_comes_more_often(crowd, mode, field):
     def lists():
@@ -103,6 +103,17 @@ def test_a_loved_one_comes_more_often(crowd, mode, field):
     theirs = [it for it in after if getattr(it, field) in rare]
     assert len(theirs) >= 2 * sum(map(before.count, rare)) + 5
     assert theirs == [it for it in after if any("you love" in why for why in it.reasons)]
+
+
+@pytest.mark.parametrize("mode", ["next", "radio"])
+def test_loves_count_for_a_listener_who_has_played_nothing(crowd, mode):
+    rare = ask(crowd, n=400)[-1]
+    feed(
+        crowd, [said("love", "new", track_id=rare.track_id), said("love", "new", artist="Band 20")]
+    )
+    listed = ask(crowd, user="new", mode=mode)
+    assert rare.track_id in {it.track_id for it in listed}
+    assert "Band 20" in {it.artist for it in listed}
 
 
 @pytest.mark.parametrize(
