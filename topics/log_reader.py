@@ -58,6 +58,8 @@ class LogReader:
         # Where to fetch from, by default the oldest record, and where the records last ended.
         self.offsets: Offsets = {}
         self.ends: Offsets = {}
+        # No new fetch asks for these. Leave at least one.
+        self.paused: set[int] = set()
         # The leaders whose last fetch failed.
         self.failing: set[BrokerConnection] = set()
 
@@ -134,11 +136,11 @@ class LogReader:
 
     def _ask(self) -> None:
         for connection, partitions in self._partitions.items():
-            if connection not in self._fetching:
+            if connection not in self._fetching and not self.paused.issuperset(partitions):
                 # The broker fills a response in this order, so the partitions take turns to lead.
                 partitions.append(partitions.pop(0))
                 self._fetching[connection] = asyncio.create_task(
-                    self._fetch_from(connection, partitions)
+                    self._fetch_from(connection, [it for it in partitions if it not in self.paused])
                 )
 
     async def _fetch_from(

@@ -10,6 +10,7 @@ from typing import Any
 
 from state.facts.batch import Batch, batch_of
 from state.facts.stamps import Arrival
+from streamer.kafka.interleaving import Interleaver
 from streamer.kafka.plays_topic import PlaysTopicCheck
 from streamer.kafka.rejections import Rejections
 from streamer.kafka.resuming import resume_at
@@ -33,6 +34,7 @@ _RETRY_SECONDS = 0.5
 _LOOK_AGAIN_SECONDS = 0.1
 _LOOKS_BEFORE_OUTAGE = 30
 _WATCH_SECONDS = 1
+_SMALLEST_SLICE = 100
 # A fetch costs as much as a few requests. Among many requests, plays gather for this long.
 _GATHER_SECONDS = 0.001
 _LATEST_MS = (limits.LATEST_TIME - limits.SECONDS_AHEAD) * 1000
@@ -128,6 +130,9 @@ class PlaysFeed:
     async def _read(self, reader: LogReader, watching: asyncio.Task) -> None:
         replica, backlog = self._replica, self._backlog
         goal, goal_set = dict(backlog.ends), time.monotonic()
+        interleaver, window = Interleaver(reader), replica.engine.settings.tables.window_plays
+        # All the partitions' slices together must fit well within the window.
+        most = max(_SMALLEST_SLICE, window // (2 * len(reader.ends)))
         while not watching.done():
             if not backlog.caught_up.is_set() and replica.has_seen(goal):
                 # More has arrived meanwhile. A stretch that took little time left little behind.
@@ -135,23 +140,21 @@ class PlaysFeed:
                     gc.freeze()
                     backlog.caught_up.set()
                 goal, goal_set = dict(backlog.ends), time.monotonic()
-            for fetched in await reader.fetch():
-                await self._apply(fetched)
+            for fetched in interleaver.turns(await reader.fetch()):
+                self._check.records(fetched)
+                size = min(most, replica.pacer.slice_size)
+                await self._apply(fetched, interleaver.take(fetched, size))
             self._failed_looks = 0
             if replica.pacer.crowded and not backlog.lag():
                 await replica.wait_until_wanted(_GATHER_SECONDS)
 
-    async def _apply(self, fetched: Fetched) -> None:
-        self._check.records(fetched)
-        replica = self._replica
-        while fetched.position < fetched.end:
-            records = fetched.take(replica.pacer.slice_size)
-            messages, times = await self._checked(fetched.partition, records)
-            position = replica.position.advanced({fetched.partition: fetched.position})
-            arrival = Arrival(times, fetched.partition, in_order=len(self._backlog.ends) == 1)
-            await self._ingest(batch_of(messages), position, arrival)
-            if fetched.position < fetched.end:
-                await replica.pacer.give_way()
+    async def _apply(self, fetched: Fetched, records: list[Any]) -> None:
+        messages, times = await self._checked(fetched.partition, records)
+        position = self._replica.position.advanced({fetched.partition: fetched.position})
+        arrival = Arrival(times, fetched.partition, in_order=len(self._backlog.ends) == 1)
+        await self._ingest(batch_of(messages), position, arrival)
+        if fetched.position < fetched.end:
+            await self._replica.pacer.give_way()
 
     async def _checked(self, partition: int, records: list[Any]) -> tuple[list[Message], list[int]]:
         """The messages, and their records' times.

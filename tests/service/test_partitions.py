@@ -1,11 +1,16 @@
 """Producers that choose different partitions for one key."""
 
+from contextlib import closing
+
 import msgspec
 
+from streamer.kafka.interleaving import Interleaver
 from streamer.tokens import TokenFile
-from tests.support.foreign import produce
+from tests.support.foreign import create_topic, produce
 from tests.support.http import call
 from tests.support.traffic import engine_after, plays, publish
+from topics.cluster import Cluster
+from topics.log_reader import END, OLDEST, LogReader
 
 
 def test_old_and_new_workers_agree_with_the_order_of_appending(broker, kafka, new_worker, tmp_path):
@@ -35,3 +40,21 @@ def test_old_and_new_workers_agree_with_the_order_of_appending(broker, kafka, ne
     assert live.digest() == new.digest() == engine_after(log).digest()
     assert new.stats()["plays"] == 3001
     assert call(new, "/v1/me", token=token).status == 401
+
+
+async def test_a_quiet_partition_does_not_run_ahead_of_a_busy_one(broker, kafka):
+    create_topic(broker, topic := kafka.plays_topic, 2, message_timestamp_type="LogAppendTime")
+    for turn in range(6):
+        for partition, size in enumerate([100, 100_000]):
+            produce(broker, topic, *[bytes([turn]) * size] * 8, partition=partition)
+    turns = []
+    cluster = Cluster(broker.address, kafka)
+    with closing(cluster), closing(LogReader(cluster, topic)) as reader:
+        reader.read((await cluster.ensure([topic]))[topic], [0, 1])
+        reader.offsets, reader.ends = await reader.look_up(OLDEST), await reader.look_up(END)
+        interleaver = Interleaver(reader)
+        while len(turns) < 96:
+            for fetched in interleaver.turns(await reader.fetch()):
+                turns += [record.value[0] for record in interleaver.take(fetched, 4)]
+    assert sorted(turns) == [place // 16 for place in range(96)]
+    assert all(abs(turn - place // 16) <= 1 for place, turn in enumerate(turns))
