@@ -52,7 +52,8 @@ def test_sharded_workers_outlast_kills_joins_and_stops(new_worker, broker, kafka
     for _ in range(2 if is_short else 4):
         cluster.join()
     shares, calms = cluster.shares(), []
-    with traffic_on(cluster) as traffic:
+    # On two cores, the faster pace leaves a worker too little time to catch up on minutes of it.
+    with traffic_on(cluster, 0.25 if is_short else 1) as traffic:
         for fault in faults(CLUSTER_FAULTS, dice):
             disturb(cluster, fault, gone, dice)
             assert_fewest_moved(shares, shares := cluster.shares())

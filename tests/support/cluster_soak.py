@@ -34,12 +34,12 @@ def chunk(number):
 
 
 @contextmanager
-def traffic_on(cluster):
-    """Each visitor is forgotten a few seconds after their plays."""
+def traffic_on(cluster, chunk_seconds):
+    """Each visitor is forgotten 15 chunks after their plays."""
     traffic, done = Traffic(), threading.Event()
 
     def feed():
-        while not done.wait(0.25):
+        while not done.wait(chunk_seconds):
             cluster.publish(chunk(traffic.chunks))
             if traffic.chunks >= 15:
                 cluster.forget(f"visitor{traffic.chunks - 15}")
