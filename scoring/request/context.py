@@ -115,8 +115,10 @@ class Context:
         if not self._unmatched:
             return None
         return [
-            TrackName(track_id=it.track_id, artist=it.artist, title=it.title)
-            for it in self._unmatched.values()
+            TrackName(
+                track_id=key if isinstance(key, str) else None, artist=it.artist, title=it.title
+            )
+            for key, it in self._unmatched.items()
         ]
 
     def tracks_named(self, name: TrackName | str | int) -> Sequence[int]:

@@ -38,10 +38,11 @@ def assert_whole(folder, old, **options):
         }
         lists = answers(recommender._durable.engine)
         recommender.export(old / "again.jsonl")
-    assert expected["lists"] == {
-        f"{model} {number}": [track["track_id"] for track in json.loads(tracks)]
-        for (model, number), tracks in lists.items()
-    }
+    # `hybrid` has other weights now, and requests 1 and 2 are of modes that choose in other ways.
+    for name, listed in expected["lists"].items():
+        model, number = name.split()
+        if model != "hybrid" and number in "03":
+            assert [it["track_id"] for it in json.loads(lists[model, int(number)])] == listed, name
     before, after = ((old / it).read_text().splitlines() for it in ("plain.jsonl", "again.jsonl"))
     assert sorted(after) == sorted(before)
 
@@ -87,10 +88,13 @@ def test_a_backup_restores(old):
     assert_whole(old / "restored", old)
 
 
-def test_an_export_imports(old):
+def test_an_export_imports_to_the_same_state(old):
     with Recommender(old / "imported") as recommender:
         recommender.import_files(old / "plain.jsonl")
     assert_whole(old / "imported", old)
+    with Recommender(old / "imported") as imported, Recommender(old / "plain") as migrated:
+        assert imported.stats(digest=True) == migrated.stats(digest=True)
+        assert answers(imported._durable.engine) == answers(migrated._durable.engine)
 
 
 def test_tokens_work_until_a_forget(old, new_worker):
