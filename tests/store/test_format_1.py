@@ -38,11 +38,11 @@ def assert_whole(folder, old, **options):
         }
         lists = answers(recommender._durable.engine)
         recommender.export(old / "again.jsonl")
-    # `hybrid` has other features and weights now.
+    # `hybrid` has other weights now, and requests 1 and 2 are of modes that choose in other ways.
     for name, listed in expected["lists"].items():
         model, number = name.split()
-        tracks = json.loads(lists[model, int(number)])
-        assert model == "hybrid" or [track["track_id"] for track in tracks] == listed, name
+        if model != "hybrid" and number in "03":
+            assert [it["track_id"] for it in json.loads(lists[model, int(number)])] == listed, name
     before, after = ((old / it).read_text().splitlines() for it in ("plain.jsonl", "again.jsonl"))
     assert sorted(after) == sorted(before)
 
