@@ -70,14 +70,14 @@ class CountingSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     # What followed the last track: for the listener, for everyone, and in this session.
     own_followers: Weight = 2.0
     followers: Weight = 1.0
-    session_followers: Weight = 0.5
+    session_followers: Weight = 5.0
     # The last artist's tracks: for the listener, and for everyone.
     own_artist: Weight = 0.3
-    artist: Weight = 0.2
+    artist: Weight = 0.5
     # All of the listener's listens.
-    favorites: Weight = 0.1
+    favorites: Weight = 0.2
     # Of the listener's own counts.
-    half_life_days: Annotated[float, Meta(ge=1, le=1e6)] = 60.0
+    half_life_days: Annotated[float, Meta(ge=1, le=1e6)] = 7.0
 
 
 class Weights(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
