@@ -1,4 +1,4 @@
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 RUN --mount=type=bind,target=/source pip install --no-cache-dir /source
 RUN useradd --create-home segue && install -d -o segue -m 700 /data /tokens

@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -24,8 +24,6 @@ from tests.support.broker import Broker
 from tests.support.worker import SEGUE, Worker, environment
 from topics.errors import SegueError
 from topics.settings import KafkaSettings
-
-T = TypeVar("T")
 
 
 class Workbench(ExitStack):
@@ -47,7 +45,7 @@ class Workbench(ExitStack):
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="segue-bench-")))
         self._made: dict[Callable[..., Any], Any] = {}
 
-    def once(self, make: Callable[["Workbench"], T]) -> T:
+    def once[T](self, make: Callable[[Workbench], T]) -> T:
         if make not in self._made:
             self._made[make] = make(self)
         return self._made[make]
@@ -142,7 +140,7 @@ def disk_bytes(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
 
 
-def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
+def in_new_process[T](function: Callable[..., T], *arguments: Any) -> T:
     """Run a function clear of this process's heap and threads."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()

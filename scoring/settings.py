@@ -160,7 +160,7 @@ class EngineSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     # Fill short lists from the fallbacks.
     padding: bool = True
 
-    def unbounded(self: "EngineSettings | None" = None) -> "EngineSettings":
+    def unbounded(self: EngineSettings | None = None) -> EngineSettings:
         """These settings, or on the class the defaults, with no bounds and no padding."""
         settings = self or EngineSettings()
         return replace(

@@ -4,6 +4,7 @@ This runs before anything is installed, so it uses the standard library alone.
 """
 
 import fcntl
+import os
 import platform
 import re
 import shutil
@@ -16,9 +17,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
+PYTHON = (ROOT / ".python-version").read_text().strip()
 
-if not (3, 11) <= sys.version_info[:2] <= (3, 14):
-    sys.exit(f"Segue needs Python 3.11 to 3.14, and this is {platform.python_version()}.")
+if not platform.python_version().startswith(f"{PYTHON}."):
+    if not (other := shutil.which(f"python{PYTHON}")):
+        sys.exit(f"Segue needs Python {PYTHON}: install it, so that python{PYTHON} is on the PATH.")
+    os.execv(other, [other, *sys.orig_argv[1:]])
 if sys.platform == "darwin" and platform.machine() != "arm64":
     sys.exit("On a Mac, Segue needs Apple silicon and an arm64 Python: numba has no other build.")
 
@@ -29,9 +33,9 @@ def require_java() -> str:
     if java:
         banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
         version = re.search(r'version "(\d+)', banner)
-        if version and int(version[1]) >= 17:
+        if version and int(version[1]) >= 25:
             return java
-    sys.exit("Kafka needs Java 17 or later on the PATH: install a JRE, such as OpenJDK 17.")
+    sys.exit("The broker needs Java 25 or later on the PATH: install a JRE, such as OpenJDK 25.")
 
 
 def requirements(*extras: str) -> list[str]:
@@ -53,13 +57,14 @@ def python_with(needed: list[str]) -> str:
     is_users_own = sys.prefix not in (sys.base_prefix, str(VENV))
     if is_users_own and installed >= set(map(_name, needed)):
         return sys.executable
-    python, record = VENV / "bin" / "python", VENV / "installed.txt"
+    python, record = VENV / "bin" / f"python{PYTHON}", VENV / "installed.txt"
     with one_at_a_time():
         done = record.read_text().splitlines() if record.exists() and python.exists() else []
         if not set(needed) <= set(done):
             print(f"Installing Python packages into {VENV} ...", file=sys.stderr)
-            if not (VENV / "bin" / "pip").exists():
-                run_step("Making a virtual environment", sys.executable, "-m", "venv", VENV)
+            if not (python.exists() and (VENV / "bin" / "pip").exists()):
+                venv = [sys.executable, "-m", "venv", "--clear", VENV]
+                run_step("Making a virtual environment", *venv)
             run_step("Installing the packages", python, "-m", "pip", "install", "-q", *needed)
             record.write_text("\n".join(sorted({*done, *needed})))
     return str(python)

@@ -41,7 +41,7 @@ _NAME_CHARACTERS = 256
 class Changes:
     """Applies what arrived together, in steps that are each about the work of `step` plays."""
 
-    def __init__(self, state: "State", arrival: Arrival, step: int, is_new: bool = True) -> None:
+    def __init__(self, state: State, arrival: Arrival, step: int, is_new: bool = True) -> None:
         """Plays that are not `is_new` have had their say on the horizon."""
         self.state, self.tables, self.ledger = state, state.tables, state.ledger
         self.catalogue, self.people = state.catalogue, state.people

@@ -1,15 +1,12 @@
 """Hashes of integers, and tables that are searched by them."""
 
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from state.kernel import Array, routine
 
 
 class Keyed(Protocol):
     key: int  # its item plus one, or 0 in a free slot
-
-
-Slot = TypeVar("Slot", bound=Keyed)
 
 
 @routine
@@ -30,13 +27,13 @@ def slots_for(items: int) -> int:
 
 
 @routine
-def home_of(slots: Array[Slot], item: int) -> int:
+def home_of[Slot: Keyed](slots: Array[Slot], item: int) -> int:
     """Where the search for an item begins."""
     return (item * 0x2545F4914F6CDD1D >> 32) & (len(slots) - 1)
 
 
 @routine
-def place_of(slots: Array[Slot], item: int) -> int:
+def place_of[Slot: Keyed](slots: Array[Slot], item: int) -> int:
     """Of the item's slot, or else of a free one. The table's size is a power of two, with room."""
     place = home_of(slots, item)
     while slots[place].key != 0 and slots[place].key != item + 1:
@@ -45,5 +42,5 @@ def place_of(slots: Array[Slot], item: int) -> int:
 
 
 @routine
-def slot_of(slots: Array[Slot], item: int) -> Slot:
+def slot_of[Slot: Keyed](slots: Array[Slot], item: int) -> Slot:
     return slots[place_of(slots, item)]

@@ -102,7 +102,7 @@ class State:
             places = reports.places_of_plays(self.tables, user, low, high, AT_ONCE)
             yield from reports.delete(self.tables, user, *places, SHORT_STEP)
 
-    def rebuilt(self, settings: TableSettings) -> "State":
+    def rebuilt(self, settings: TableSettings) -> State:
         """The same facts under other settings. Only a larger window takes the horizon back."""
         self.age()
         counts, floor = Tables(settings), self.horizon

@@ -2,18 +2,16 @@
 
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from typing import TypeVar
 
-Result = TypeVar("Result")
-Job = Generator[None, None, Result]
+type Job[Result] = Generator[None, None, Result]
 Steps = Job[None]
 
 _STEP_SECONDS = 0.001
 
 
-def in_groups(
-    items: Iterable[Result], size_of: Callable[[Result], int], size: int
-) -> Iterator[list[Result]]:
+def in_groups[Item](
+    items: Iterable[Item], size_of: Callable[[Item], int], size: int
+) -> Iterator[list[Item]]:
     """Each group but the last is the fewest items that reach the size."""
     group, total = [], 0
     for item in items:
@@ -26,7 +24,7 @@ def in_groups(
         yield group
 
 
-def finish(job: Job[Result]) -> Result:
+def finish[Result](job: Job[Result]) -> Result:
     try:
         while True:
             next(job)
@@ -34,7 +32,7 @@ def finish(job: Job[Result]) -> Result:
         return end.value
 
 
-def paced(job: Job[Result]) -> Job[Result]:
+def paced[Result](job: Job[Result]) -> Job[Result]:
     """Join tiny steps into ones of about a millisecond."""
     try:
         while True:

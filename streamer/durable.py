@@ -19,7 +19,7 @@ from state.past.marks import Mark
 from state.past.shards import Shards, sharding_of
 from state.past.shelf import Change
 from state.state import AT_ONCE, LONG_SLICE, SHORT_STEP, State
-from state.steps import Job, Result, Steps, finish, paced
+from state.steps import Job, Steps, finish, paced
 from state.store.backup import write_backup
 from state.store.errors import Damaged, StoreError, WrongFeed
 from state.store.folder import FORMAT
@@ -347,7 +347,7 @@ class DurableEngine:
         self.write()
         return Snapshot(self.engine.state, room, with_past, undisturbed)
 
-    def _in_turn(self, steps: Job[Result]) -> Job[Result]:
+    def _in_turn[Result](self, steps: Job[Result]) -> Job[Result]:
         """The engine gives one snapshot at a time."""
         while self._job is not None:
             yield

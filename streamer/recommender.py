@@ -122,7 +122,7 @@ class Recommender:
         columns: Mapping[str, str] | None = None,
         library: bool = False,
         day_first: bool | None = None,
-    ) -> "ImportSummary":
+    ) -> ImportSummary:
         """Import histories, playlists or tags, as `segue import` does.
 
         Args:

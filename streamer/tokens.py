@@ -40,7 +40,7 @@ class Grant(Struct, frozen=True, forbid_unknown_fields=True):
         """Names the token without giving it away."""
         return self.sha256[:12]
 
-    def has_ended(self, ledger: "Ledger") -> bool:
+    def has_ended(self, ledger: Ledger) -> bool:
         """Whether its listener has been forgotten since it was made."""
         tombstone = None if self.user is None else ledger.tombstone_of(self.user)
         return tombstone is not None and self.created * 1000 < tombstone.time + 1
@@ -58,7 +58,7 @@ class TokenFile:
         self._by_hash: dict[str, Grant] = {}
 
     @classmethod
-    def of(cls, settings: Settings) -> "TokenFile":
+    def of(cls, settings: Settings) -> TokenFile:
         return cls(settings.tokens or settings.data / FILE_NAME)
 
     def exists(self) -> bool:
@@ -103,7 +103,7 @@ class TokenFile:
             grants[:] = [grant for grant in grants if grant not in revoked]
         return revoked
 
-    def drop_ended(self, ledger: "Ledger") -> None:
+    def drop_ended(self, ledger: Ledger) -> None:
         if ended := [grant for grant in self.grants().values() if grant.has_ended(ledger)]:
             self.remove(ended)
 

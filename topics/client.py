@@ -55,7 +55,7 @@ _decode_reply = msgspec.json.Decoder(_AnyReply).decode
 def _reply_in(data: bytes) -> _AnyReply:
     try:
         return _decode_reply(data)
-    except (msgspec.DecodeError, ValueError, RecursionError):
+    except msgspec.DecodeError, ValueError, RecursionError:
         return _AnyReply(error=Problem(Unavailable.code, "the reply could not be read"))
 
 

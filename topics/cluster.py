@@ -74,7 +74,7 @@ class Cluster:
     def close(self) -> None:
         self._connection.close()
 
-    def for_another_loop(self) -> "Cluster":
+    def for_another_loop(self) -> Cluster:
         """One with a connection of its own. Each knows of every broker that the other has seen."""
         twin = copy.copy(self)
         twin._connection = self.connection_to(self._connection.address)

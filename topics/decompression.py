@@ -6,15 +6,10 @@ what follows a batch's last record, so nothing here looks further than it is ask
 
 import gzip
 import io
-import sys
 from collections.abc import Callable, Iterator
+from compression import zstd
 
 import cramjam
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 _PIECE_BYTES = 2**18
 _SNAPPY_STREAM, _SNAPPY_HEADER_BYTES = b"\x82SNAPPY\0", 16

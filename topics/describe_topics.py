@@ -14,15 +14,19 @@ from aiokafka.protocol.types import (
     Int32,
     Int64,
     Schema,
-    TaggedFields,
 )
+
+
+def _structs(*fields: tuple[str, object]) -> CompactArray:
+    """Each ends in tagged fields, which CompactArray would leave out if none is named."""
+    return CompactArray(Schema(*fields, tagged_fields=()))
+
 
 _TEXT = CompactString("utf-8")
 _UUID = Schema(("high", Int64), ("low", Int64))
-_TAGS = ("tags", TaggedFields)
 _NO_ID = (0, 0)
-_BROKERS = CompactArray(("id", Int32), ("host", _TEXT), ("port", Int32), ("rack", _TEXT), _TAGS)
-_PARTITIONS = CompactArray(
+_BROKERS = _structs(("id", Int32), ("host", _TEXT), ("port", Int32), ("rack", _TEXT))
+_PARTITIONS = _structs(
     ("error_code", Int16),
     ("index", Int32),
     ("leader", Int32),
@@ -30,16 +34,14 @@ _PARTITIONS = CompactArray(
     ("replicas", CompactArray(Int32)),
     ("in_sync_replicas", CompactArray(Int32)),
     ("offline_replicas", CompactArray(Int32)),
-    _TAGS,
 )
-_TOPICS = CompactArray(
+_TOPICS = _structs(
     ("error_code", Int16),
     ("name", _TEXT),
     ("id", _UUID),
     ("is_internal", Boolean),
     ("partitions", _PARTITIONS),
     ("authorized_operations", Int32),
-    _TAGS,
 )
 
 
@@ -59,13 +61,12 @@ class _Request(RequestStruct):
     API_KEY = _Response.API_KEY
     API_VERSION = _Response.API_VERSION
     RESPONSE_TYPE = _Response
-    FLEXIBLE_VERSION = True
     SCHEMA = Schema(
-        ("topics", CompactArray(("id", _UUID), ("name", _TEXT), _TAGS)),
+        ("topics", _structs(("id", _UUID), ("name", _TEXT))),
         ("allow_auto_topic_creation", Boolean),
         ("include_cluster_authorized_operations", Boolean),
         ("include_topic_authorized_operations", Boolean),
-        _TAGS,
+        tagged_fields=(),
     )
 
 
@@ -78,5 +79,5 @@ class DescribeTopics(Request[_Request]):
         self._names = names
 
     def build(self, request_struct_class: type[_Request]) -> _Request:
-        topics: list[tuple] = [(_NO_ID, name, {}) for name in self._names]
-        return request_struct_class(topics, False, False, False, {})
+        topics = [(_NO_ID, name) for name in self._names]
+        return request_struct_class(topics, False, False, False)

@@ -20,7 +20,7 @@ class LogPosition(Struct, frozen=True):
     identity: str = ""
     offsets: Offsets = {}
 
-    def advanced(self, offsets: Offsets) -> "LogPosition":
+    def advanced(self, offsets: Offsets) -> LogPosition:
         return LogPosition(self.topic, self.identity, self.offsets | offsets)
 
 

@@ -95,7 +95,7 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             name.startswith(f"{self.replies_topic}.") and re.match(_TOPIC_PATTERN, name)
         )
 
-    def under(self, prefix: str) -> "KafkaSettings":
+    def under(self, prefix: str) -> KafkaSettings:
         """The same cluster, with the topics and the group of a separate deployment."""
         return replace(
             self,

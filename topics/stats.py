@@ -44,5 +44,5 @@ class Applied(Struct, frozen=True):
     facts: int = 0
     forgotten: int = 0
 
-    def __add__(self, other: "Applied") -> "Applied":
+    def __add__(self, other: Applied) -> Applied:
         return Applied(*map(operator.add, structs.astuple(self), structs.astuple(other)))

@@ -19,7 +19,7 @@ class Contender(Struct, frozen=True):
     changes: dict[str, Any] = {}
 
     @classmethod
-    def named(cls, label: str) -> "Contender":
+    def named(cls, label: str) -> Contender:
         """Read `MODEL`, or `MODEL:NAME=VALUE,...`.
 
         A dotted name is a setting. A plain one is the weight of a signal of `paper`, and the

@@ -103,7 +103,7 @@ class Corpus:
         """When each position was played."""
         return np.ascontiguousarray(self._plays.rows["played_at"])
 
-    def before(self, position: int) -> "Corpus":
+    def before(self, position: int) -> Corpus:
         """The corpus as it was before a position."""
         earlier = copy(self)
         earlier.listens = self.listens.filter(pl.col("position") < position)

@@ -84,7 +84,7 @@ def questions(
             engine.apply(lesson)
         request = Request(user=corpus.users[user], at=at or 0)
         if recent:
-            request.recent = openings.between(user, max(start, row - SEEDS), row)
+            request.recent = [*openings.between(user, max(start, row - SEEDS), row)]
             if varied and random.random() < ANONYMOUS:
                 request.user = None
         if varied and random.random() < DISCOVER:

@@ -3,22 +3,17 @@
 import bz2
 import gzip
 import lzma
-import sys
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from pathlib import PurePath
 from typing import IO, Any
 
 from replay.reading.errors import UnreadableFile, first_line
 from replay.reading.files import File, may_hold_data
 from replay.reading.spill import spooled
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 # A file may unpack to FREE_BYTES plus EXPANSION times its own size.
 FREE_BYTES = 128 * 2**20

@@ -61,7 +61,7 @@ class Contents:
             names = ", ".join(unknown[:_NAMES_SHOWN]) + ", …" * (len(unknown) > _NAMES_SHOWN)
             report.note(f"{path}: passed over, as in no known layout: {names}")
 
-    def _settled_reading(self, file: File) -> "_Reading":
+    def _settled_reading(self, file: File) -> _Reading:
         self._files += 1
         whole = None
         while whole is None or not whole.settled:
@@ -79,7 +79,7 @@ class Contents:
             raise whole.refusal
         return reading
 
-    def _add(self, reading: "_Reading") -> None:
+    def _add(self, reading: _Reading) -> None:
         self._forgotten |= reading.forgotten
         plays = reading.plays
         for part in reading.starts.moved(plays.drain()) if reading.starts else plays.parts:

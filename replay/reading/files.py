@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
-from typing import IO, TypeVar
+from typing import IO
 
 from replay.reading import spill
 from replay.reading.errors import UnreadableFile
 
-T = TypeVar("T")
 _HEAD_BYTES = 512
 
 _SUFFIXES = {
@@ -37,7 +36,7 @@ class File:
             raise UnreadableFile(f"cannot read {self.name}: {problem.strerror}") from None
 
 
-def marking_last(pieces: Iterable[T]) -> Iterator[tuple[T, bool]]:
+def marking_last[T](pieces: Iterable[T]) -> Iterator[tuple[T, bool]]:
     """Each piece, and whether it is the last."""
     held: list[T] = []
     for piece in pieces:

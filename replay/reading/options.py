@@ -38,7 +38,7 @@ class ReadOptions(Struct, frozen=True):
         if self.timezone is not None:
             try:
                 ZoneInfo(self.timezone)
-            except (KeyError, ValueError, OSError):
+            except KeyError, ValueError, OSError:
                 raise UnreadableFile(
                     f"unknown time zone {self.timezone!r}: use a name such as Europe/Paris"
                 ) from None

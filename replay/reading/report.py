@@ -31,7 +31,7 @@ class Report(Struct):
         if len(self.notes) < NOTES and text not in self.notes:
             self.notes.append(text)
 
-    def add(self, later: "Report") -> None:
+    def add(self, later: Report) -> None:
         for reason, rows in later.left_out.items():
             self.leave_out(reason, rows.count, rows.places)
         for text in later.notes:

@@ -34,7 +34,7 @@ class PlaySorter:
     It shares its allowance of memory with the sorter `beside` it, which gives way first.
     """
 
-    def __init__(self, spill: Spill | None, beside: "PlaySorter | None" = None) -> None:
+    def __init__(self, spill: Spill | None, beside: PlaySorter | None = None) -> None:
         self._spill = spill
         self._beside = beside
         # In the order that decides between plays of one second.

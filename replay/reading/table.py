@@ -56,10 +56,10 @@ class Layout:
         """Add a column for each value that is wanted from `nested`."""
         return records
 
-    def adapt(self, table: "FileTable") -> None:
+    def adapt(self, table: FileTable) -> None:
         """Put the values in Segue's units and words."""
 
-    def leave_out_non_plays(self, table: "FileTable") -> None:
+    def leave_out_non_plays(self, table: FileTable) -> None:
         """Leave out the rows that look like plays of music and are not."""
 
 

@@ -14,7 +14,7 @@ class WholeFile:
     again, with answers from the totals of the `earlier` reading.
     """
 
-    def __init__(self, earlier: "WholeFile | None" = None) -> None:
+    def __init__(self, earlier: WholeFile | None = None) -> None:
         self.totals: dict[str, list[int]] = {}
         self._earlier = earlier.totals if earlier else {}
         self._verdicts: dict[str, Callable[..., bool]] = {}

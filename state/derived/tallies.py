@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from state.derived.ordered import rerank
-from state.hashing import Keyed, Slot, place_of, slot_of
+from state.hashing import Keyed, place_of, slot_of
 from state.kernel import Array, Rows, edit, fit, resize, routine
 from state.records import Count, Listen, Tally, TimelineEntry
 from state.tables import AUTOPLAYED, CHOSEN, LISTEN, NONE, UNTIMED, Tables
@@ -46,7 +46,7 @@ def drop_zeros(rows: Rows[Count], index: int, used: int) -> int:
 
 
 @routine
-def tally_of(rows: Rows[Slot], index: int, used: int, item: int) -> Slot:
+def tally_of[Slot: Keyed](rows: Rows[Slot], index: int, used: int, item: int) -> Slot:
     """An item's slot in a row that has `used` so many. Then `claim` it."""
     if 4 * used >= 3 * len(rows[index]):
         _refill(rows, index, used, rows[index].copy())

@@ -66,7 +66,7 @@ class Plays(Struct):
         return len(self.rows)
 
     @classmethod
-    def of(cls, plays: Sequence[Play]) -> "Plays":
+    def of(cls, plays: Sequence[Play]) -> Plays:
         rows = blank_rows(len(plays))
         rows["played_at"] = [play.played_at for play in plays]
         rows["user"] = rows["mention"] = np.arange(len(plays))
@@ -87,7 +87,7 @@ class Plays(Struct):
             values = list(map({value: i for i, value in enumerate(distinct)}.get, values))
         self.rows[field] = [ABSENT if value is None else value for value in values]
 
-    def take(self, which: slice | np.ndarray) -> "Plays":
+    def take(self, which: slice | np.ndarray) -> Plays:
         """Some of the rows, by slice, mask or indices."""
         rows = self.rows[which].copy()
         lists: dict[str, list[Any]] = {}

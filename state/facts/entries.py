@@ -52,7 +52,7 @@ class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
     declaration: Declaration | None = None
 
     @classmethod
-    def bare(cls, track_id: str) -> "Entry":
+    def bare(cls, track_id: str) -> Entry:
         return cls(track_id, None, None, None, None, None)
 
     def declared_names(self) -> Any:

@@ -24,7 +24,7 @@ _PLAYS_IN_BATCH = 500
 _CHAPTERS_IN_BATCH = 8
 
 
-def export(state: "State") -> Iterator[Batch]:
+def export(state: State) -> Iterator[Batch]:
     """What every worker holds, and then each user's plays as they are when their turn comes."""
     if state.past.held is not None:
         raise SegueError(
@@ -34,7 +34,7 @@ def export(state: "State") -> Iterator[Batch]:
     return chain(shared_facts(state), shard(state, 0))
 
 
-def shared_facts(state: "State") -> Iterator[Batch]:
+def shared_facts(state: State) -> Iterator[Batch]:
     if state.horizon:
         yield [Horizon(at=state.horizon, window_plays=state.settings.window_plays)]
     yield from (batch for batch, _ in stamped_facts(state))
@@ -43,7 +43,7 @@ def shared_facts(state: "State") -> Iterator[Batch]:
             yield [*verdicts[start : start + _FACTS_IN_BATCH]]
 
 
-def shard(state: "State", number: int) -> Iterator[Batch]:
+def shard(state: State, number: int) -> Iterator[Batch]:
     """The plays of a shard's listeners. A state that is not sharded is one shard."""
     past, names = state.past, state.people.names
     users = np.flatnonzero(shards_at(state.tables.users["place"], past.shards) == number)
@@ -54,7 +54,7 @@ def shard(state: "State", number: int) -> Iterator[Batch]:
             yield [some]
 
 
-def stamped_facts(state: "State") -> Iterator[tuple[Batch, np.ndarray]]:
+def stamped_facts(state: State) -> Iterator[tuple[Batch, np.ndarray]]:
     """All but the plays and verdicts. Playlists have stamps, for their order. Others have 0."""
     catalogue, people = state.catalogue, state.people
     messages = catalogue.declarations.messages()
@@ -74,7 +74,7 @@ def _unstamped(batch: Batch) -> tuple[Batch, np.ndarray]:
     return batch, np.zeros(len(batch), np.int64)
 
 
-def playlist(state: "State", playlist_id: str) -> Playlist:
+def playlist(state: State, playlist_id: str) -> Playlist:
     owner, stamp = state.people.playlists[playlist_id]
     places = reports.places_of_playlist(state.tables, owner, playlist_label(playlist_id), stamp)
     entries = reports.read(state.tables, owner, *places)
@@ -92,7 +92,7 @@ def playlist(state: "State", playlist_id: str) -> Playlist:
     )
 
 
-def plays(state: "State", name: str) -> Iterator[Plays]:
+def plays(state: State, name: str) -> Iterator[Plays]:
     """All of a user's plays. Between the pieces, some may move from the window to their past."""
     low, key = 0, listener_key(name)
     while True:
@@ -111,7 +111,7 @@ def plays(state: "State", name: str) -> Iterator[Plays]:
 
 
 def plays_in_window(
-    state: "State", name: str, with_resends: bool, low: int = 0, high: int = limits.LATEST_TIME
+    state: State, name: str, with_resends: bool, low: int = 0, high: int = limits.LATEST_TIME
 ) -> Iterator[tuple[Plays, np.ndarray]]:
     """A user's plays from one time to another, with their stamps, some whole seconds at a time."""
     while low <= high and (user := state.people.ids.get(name)) is not None:

@@ -7,7 +7,7 @@ a hash, never a name. The dicts' values never change in place, since a snapshot 
 from bisect import bisect
 from functools import cached_property
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -26,9 +26,8 @@ from state.facts.stamps import (
 from topics import limits
 from topics.messages import Forget, PlayingNow, Playlist
 
-Value = TypeVar("Value")
 # The last word of each partition that spoke in the newest millisecond, with its stamp.
-Rivals = tuple[tuple[int, Value], ...]
+type Rivals[Value] = tuple[tuple[int, Value], ...]
 _MOST_PLAYING = 8
 _LAST_STAMP = 2**63 - 1
 _stamp_of = itemgetter(0)
@@ -60,7 +59,7 @@ def _covers(tombstones: Any, stamps: Any) -> Any:
     return (stamps < tombstones) | ties(stamps, tombstones)
 
 
-def with_word(rivals: Rivals[Value], stamp: int, value: Value) -> Rivals[Value]:
+def with_word[Value](rivals: Rivals[Value], stamp: int, value: Value) -> Rivals[Value]:
     if rivals and stamp >> TIME_SHIFT < rivals[0][0] >> TIME_SHIFT:
         return rivals
     return (*(it for it in rivals if ties(it[0], stamp)), (stamp, value))

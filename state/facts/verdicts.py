@@ -27,7 +27,7 @@ class Hashes(NamedTuple):
     # Where each kind starts, and where the last one ends.
     bounds: list[int]
 
-    def changed(self, word: Word, sign: int) -> "Hashes":
+    def changed(self, word: Word, sign: int) -> Hashes:
         """With a verdict added or, with a negative sign, removed."""
         if word is None:
             return self

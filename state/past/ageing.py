@@ -48,7 +48,7 @@ def _overdue(tables: Tables) -> Array[int]:
 class Ageing:
     """What a slice moves follows from the state, so a journal need only give its size."""
 
-    def __init__(self, state: "State") -> None:
+    def __init__(self, state: State) -> None:
         self._state = state
         self._queue, self._horizon = np.zeros(0, np.int64), 0
 

@@ -43,7 +43,7 @@ class _Listener:
 
 
 class Cache:
-    def __init__(self, state: "State") -> None:
+    def __init__(self, state: State) -> None:
         self._state, self._tables = state, state.tables
         self.most_bytes = DEFAULT_MB << 20
         self.size = self.hits = self.misses = 0

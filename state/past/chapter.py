@@ -159,7 +159,7 @@ def names_of(mention: Mention) -> tuple[int, int, int, int, int]:
     )
 
 
-def cut(state: "State", users: np.ndarray, stops: np.ndarray) -> Iterator[Cut]:
+def cut(state: State, users: np.ndarray, stops: np.ndarray) -> Iterator[Cut]:
     """Copy each user's plays from before a time."""
     tables, people = state.tables, state.people
     extents, plays, outline, mentions, sources = _gather(tables, users, stops)

@@ -11,7 +11,7 @@ class Mark(Struct, frozen=True):
     position: LogPosition = LogPosition()
     horizon: int = 0
 
-    def covers(self, other: "Mark", log: str) -> bool:
+    def covers(self, other: Mark, log: str) -> bool:
         """`log` is the plays topic's identity now, which differs only after `--accept-gap`."""
         ours, theirs = self.position, other.position
         if ours.identity != theirs.identity:

@@ -39,7 +39,7 @@ _PLAY_BYTES = 100
 class _Rewrite:
     """Some listeners' chapters, open to change in `scratch`."""
 
-    def __init__(self, state: "State", old: Chapters) -> None:
+    def __init__(self, state: State, old: Chapters) -> None:
         self._past, self._old = state.past, old
         self.scratch = scratch = type(state)(_SETTINGS)
         scratch.people.intern(list(old))
@@ -82,7 +82,7 @@ def _by_listener(plays: Plays) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def add_late(
-    state: "State", plays: Plays, stamps: np.ndarray, in_order: bool, step: int
+    state: State, plays: Plays, stamps: np.ndarray, in_order: bool, step: int
 ) -> Job[Applied]:
     """Give plays that are older than the horizon to their listeners alone."""
     past = state.past
@@ -103,7 +103,7 @@ def add_late(
 
 
 def _merge(
-    state: "State", plays: Plays, stamps: np.ndarray, in_order: bool, step: int
+    state: State, plays: Plays, stamps: np.ndarray, in_order: bool, step: int
 ) -> Job[Applied]:
     applied, times = Applied(), plays.rows["played_at"]
 
@@ -132,7 +132,7 @@ def _merge(
     return applied
 
 
-def adopting(state: "State", chapters: Iterable[bytes]) -> Steps:
+def adopting(state: State, chapters: Iterable[bytes]) -> Steps:
     """Add chapters from elsewhere, in any order and any number of times."""
     surviving = filter(None, map(state.past.surviving, chapters))
     for some in in_groups(surviving, len, _ADOPTED_PLAYS_AT_ONCE * _PLAY_BYTES):
@@ -140,7 +140,7 @@ def adopting(state: "State", chapters: Iterable[bytes]) -> Steps:
         yield
 
 
-def forget(state: "State", name: str, in_order: bool) -> Job[bool]:
+def forget(state: State, name: str, in_order: bool) -> Job[bool]:
     """Erase a listener's past, but for what was appended after their `forget`."""
     past = state.past
     if not past.is_recording:
@@ -154,7 +154,7 @@ def forget(state: "State", name: str, in_order: bool) -> Job[bool]:
     return had_past
 
 
-def count_past_plays(state: "State", tables: Tables) -> None:
+def count_past_plays(state: State, tables: Tables) -> None:
     """Add a state's past plays to the counts that place the horizon of some tables."""
     outlines = state.past.shelf.scan(OUTLINE, CHAPTER)
     while some := [chapter.times_in(outline) for _, outline in islice(outlines, 1000)]:
@@ -162,7 +162,7 @@ def count_past_plays(state: "State", tables: Tables) -> None:
         horizon.advance(tables, 0)
 
 
-def take_back(state: "State", name: str) -> Iterator[tuple[Plays, np.ndarray]]:
+def take_back(state: State, name: str) -> Iterator[tuple[Plays, np.ndarray]]:
     """Remove from a listener's past the plays that an earlier horizon leaves to the window."""
     if old := state.past.overlapping(name, state.horizon, limits.LATEST_TIME):
         plays, stamps = chapter.plays_of(old.values())

@@ -36,7 +36,7 @@ _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Hea
 
 
 class Pasts:
-    def __init__(self, state: "State", shelf: Shelf) -> None:
+    def __init__(self, state: State, shelf: Shelf) -> None:
         self._state, self.shelf = state, shelf
         # False while a journal is read again: the store has what its entries did to the pasts.
         self.is_recording = True

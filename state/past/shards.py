@@ -85,7 +85,7 @@ def first_entries(sharding: Sharding, standing: Standing) -> list[Entry]:
 class Shards:
     """Its jobs change the shelf, so their steps go between batches."""
 
-    def __init__(self, state: "State", count: int, position: LogPosition | None) -> None:
+    def __init__(self, state: State, count: int, position: LogPosition | None) -> None:
         """A store that was not sharded starts with every shard, if it has read anything."""
         self._state, self._past, self._shelf = state, state.past, state.past.shelf
         self.count = count

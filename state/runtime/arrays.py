@@ -12,7 +12,7 @@ In a kernel, `example.index[track]` is an array and `example.count.tracks` the n
 
 import weakref
 from functools import partial
-from typing import Any, ClassVar, Generic
+from typing import Any, ClassVar
 
 import numba
 import numpy as np
@@ -20,11 +20,11 @@ from numba import types
 
 from state.runtime.lowering import GroupType, RowsType
 from state.runtime.memory import Head, free, free_some, zero_some
-from state.runtime.records import Array, Item
+from state.runtime.records import Array
 from state.runtime.rows import Rows
 
 
-class Field(Generic[Item]):
+class Field[Item]:
     """One that is not `kept` is in no snapshot, and is blank after a restore."""
 
     def __init__(self, item: type[Item], per: str, kept: bool = True) -> None:
@@ -38,7 +38,7 @@ class Field(Generic[Item]):
         raise NotImplementedError
 
 
-class Column(Field[Item]):
+class Column[Item](Field[Item]):
     """One item for each thing of a kind. New items are zero."""
 
     def __get__(self, group: Any, _owner: type) -> Array[Item]:
@@ -48,7 +48,7 @@ class Column(Field[Item]):
         return types.Array(numba.from_dtype(self.item), 1, "C")
 
 
-class RowColumn(Field[Item]):
+class RowColumn[Item](Field[Item]):
     """One row of any length for each thing of a kind."""
 
     def __init__(self, item: type[Item], per: str, kept: bool = True) -> None:
@@ -62,7 +62,7 @@ class RowColumn(Field[Item]):
         return RowsType(numba.from_dtype(self.item))
 
 
-class Single(Field[Item]):
+class Single[Item](Field[Item]):
     """One record."""
 
     def __init__(self, item: type[Item]) -> None:

@@ -106,7 +106,7 @@ class _Locator(caching._CacheLocator):
         self._function, self._py_file = function, file
 
     @classmethod
-    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
+    def from_function(cls, function: Callable[..., Any], file: str) -> _Locator:
         return cls(function, file)
 
     def get_cache_path(self) -> str:

@@ -1,7 +1,7 @@
 """The two ways to compile a function."""
 
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numba
 from numba import types
@@ -9,11 +9,10 @@ from numba.core.registry import CPUDispatcher
 
 from state.runtime.cache import KernelCache, fingerprint
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, and keep the result on disk."""
     dispatcher = numba.jit(**_OPTIONS)(function)
     dispatcher._cache = KernelCache(function)
@@ -39,6 +38,6 @@ class _Routine(CPUDispatcher):
         return super().compile(signature)
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call. With no door for Python, it compiles sooner."""
     return _Routine(function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True})

@@ -9,7 +9,7 @@ To mypy, `start` is an int. To numpy and numba, the class is a structured dtype.
 
 import inspect
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Protocol, Self, SupportsIndex, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Protocol, Self, SupportsIndex, overload
 
 import numpy as np
 from numba import from_dtype, types
@@ -27,9 +27,6 @@ if TYPE_CHECKING:
 else:
     i1, u1, u2, i4, u4, i8 = np.int8, np.uint8, np.uint16, np.int32, np.uint32, np.int64
     f4, f8 = np.float32, np.float64
-
-Item = TypeVar("Item")
-_Read = TypeVar("_Read", covariant=True)
 
 
 class RecordClass(type):
@@ -63,18 +60,18 @@ def fields_of(record: type[Record]) -> tuple[str, ...]:
     return record.dtype.names or ()
 
 
-class Array(Protocol[_Read]):
+class Array[Item](Protocol):
     """A numpy array of one dimension, whose items mypy knows."""
 
     def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[_Read]: ...
+    def __iter__(self) -> Iterator[Item]: ...
     def __array__(self) -> np.ndarray: ...
     @overload
     def __getitem__(self, places: np.ndarray, /) -> Any: ...
     @overload
-    def __getitem__(self, place: SupportsIndex, /) -> _Read: ...
+    def __getitem__(self, place: SupportsIndex, /) -> Item: ...
     @overload
-    def __getitem__(self, places: slice, /) -> "Array[_Read]": ...
+    def __getitem__(self, places: slice, /) -> Array[Item]: ...
     @overload
     def __getitem__(self, field: str, /) -> Any: ...
     def __setitem__(self, where: Any, items: Any, /) -> None: ...
@@ -90,7 +87,7 @@ class Array(Protocol[_Read]):
 
 
 class _Allocator(Protocol):
-    def __call__(self, length: int, item: type[Item], /) -> Array[Item]: ...
+    def __call__[Item](self, length: int, item: type[Item], /) -> Array[Item]: ...
 
 
 # numpy's own, with types that mypy can follow.

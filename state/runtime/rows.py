@@ -5,16 +5,16 @@ copy a row that a frozen copy shares. They may move it, so take any earlier view
 """
 
 from collections.abc import Callable
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 
 from state.runtime.compiling import routine
 from state.runtime.memory import fit_row, own, shrink, splice_row, transfer
-from state.runtime.records import Array, Item
+from state.runtime.records import Array
 
 
-class Rows(Generic[Item]):
+class Rows[Item]:
     """In a kernel, `rows[index]` is the row itself. In Python, whatever this gives is a copy."""
 
     __slots__ = ("_current_heads", "_heads", "_item", "_itemsize")
@@ -59,7 +59,7 @@ class Rows(Generic[Item]):
 
 
 @routine
-def splice(rows: Rows[Item], index: int, start: int, stop: int, count: int) -> Array[Item]:
+def splice[Item](rows: Rows[Item], index: int, start: int, stop: int, count: int) -> Array[Item]:
     """Replace items `start:stop` with `count` unset ones, and return the whole row."""
     if not 0 <= index < len(rows._heads):
         raise IndexError("there is no such row")
@@ -68,13 +68,13 @@ def splice(rows: Rows[Item], index: int, start: int, stop: int, count: int) -> A
 
 
 @routine
-def resize(rows: Rows[Item], index: int, size: int) -> Array[Item]:
+def resize[Item](rows: Rows[Item], index: int, size: int) -> Array[Item]:
     kept = min(size, len(rows[index]))
     return splice(rows, index, kept, len(rows[index]), size - kept)
 
 
 @routine
-def edit(rows: Rows[Item], index: int) -> Array[Item]:
+def edit[Item](rows: Rows[Item], index: int) -> Array[Item]:
     head = rows._heads[index]
     if head.capacity < 0:
         own(head, rows._itemsize, head.size)
@@ -82,19 +82,19 @@ def edit(rows: Rows[Item], index: int) -> Array[Item]:
 
 
 @routine
-def truncate(rows: Rows[Item], index: int, size: int) -> None:
+def truncate[Item](rows: Rows[Item], index: int, size: int) -> None:
     """Keep a row's first items, and all of its memory."""
     rows._heads[index].size = min(max(0, size), len(edit(rows, index)))
 
 
 @routine
-def is_full(rows: Rows[Item], index: int) -> bool:
+def is_full[Item](rows: Rows[Item], index: int) -> bool:
     """Whether the row has to move before it can grow."""
     return rows._heads[index].size >= rows._heads[index].capacity
 
 
 @routine
-def reserve(rows: Rows[Item], index: int, spare: int) -> None:
+def reserve[Item](rows: Rows[Item], index: int, spare: int) -> None:
     """Have room for so many more items, and not for far more."""
     head = rows._heads[index]
     shrink(head, rows._itemsize, head.size + max(0, spare))
@@ -102,14 +102,14 @@ def reserve(rows: Rows[Item], index: int, spare: int) -> None:
 
 
 @routine
-def fit(rows: Rows[Item], index: int, spare: int) -> None:
+def fit[Item](rows: Rows[Item], index: int, spare: int) -> None:
     """Have room for just so many more items."""
     head = rows._heads[index]
     fit_row(head, rows._itemsize, head.size + max(0, spare))
 
 
 @routine
-def grow(rows: Rows[Item], index: int) -> Array[Item]:
+def grow[Item](rows: Rows[Item], index: int) -> Array[Item]:
     """Add one unset item to the end, and return the whole row."""
     head = rows._heads[index]
     if head.size >= head.capacity:

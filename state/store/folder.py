@@ -87,7 +87,7 @@ def database_in(folder: Path, writing: bool) -> Path:
     """Where RocksDB's files are, once their format is known to be readable."""
     try:
         found = int((folder / _DATABASE / _FORMAT_FILE).read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         raise Damaged(folder, f"{_FORMAT_FILE} is missing or unreadable") from None
     check_format(found, folder)
     if writing and found < FORMAT:

@@ -22,7 +22,7 @@ def load_history(
     timezone: str | None,
     columns: list[str] | None,
     day_first: bool | None,
-) -> "History":
+) -> History:
     """Read a history, and say what was left out of it."""
     from replay.reading import ReadOptions, read_history
 
@@ -49,7 +49,7 @@ def _seconds(date: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def usual_protocol(history: "History") -> str:
+def usual_protocol(history: History) -> str:
     has_playlists = any(isinstance(fact, Playlist) for fact in history.facts)
     return "cross-validation" if has_playlists and not len(history.plays) else "stream"
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def stage_bars() -> Iterator["Progress"]:
+def stage_bars() -> Iterator[Progress]:
     """One progress bar at a time, for the stage that last told of itself."""
     with ExitStack() as stack:
         bars: dict[str, Callable[[int, int], None]] = {}
@@ -27,7 +27,7 @@ def stage_bars() -> Iterator["Progress"]:
         yield progress
 
 
-def print_summary(summary: "Summary", most_tables: int | None = None) -> None:
+def print_summary(summary: Summary, most_tables: int | None = None) -> None:
     from replay.evaluation.result_tables import footnotes, heading, tables
 
     print(heading(summary))

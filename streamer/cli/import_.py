@@ -45,7 +45,7 @@ def import_(
         print(*map(plain, _lines(summary)), sep="\n")
 
 
-def _lines(summary: "ImportSummary") -> list[str]:
+def _lines(summary: ImportSummary) -> list[str]:
     if summary.plays is None:
         lines = [f"Plays sent to Kafka: {summary.read:,} (workers count each play once)"]
     else:

@@ -20,7 +20,7 @@ class UnknownName(SegueError):
     pass
 
 
-def label_of(track: "Recommendation") -> str:
+def label_of(track: Recommendation) -> str:
     """What to type for a track."""
     return (
         f"{track.artist} - {track.title}"
@@ -29,7 +29,7 @@ def label_of(track: "Recommendation") -> str:
     )
 
 
-def track_named(text: str, queryable: "QueryableTarget | None") -> dict[str, str]:
+def track_named(text: str, queryable: QueryableTarget | None) -> dict[str, str]:
     """A request's name for "Artist - Title", "Artist" or "id:ID".
 
     Names can hold dashes too, so each way to split one is looked up, where that is possible.
@@ -53,7 +53,7 @@ def track_named(text: str, queryable: "QueryableTarget | None") -> dict[str, str
     )
 
 
-def listener_meant(user: str | None, queryable: "QueryableTarget | None") -> str | None:
+def listener_meant(user: str | None, queryable: QueryableTarget | None) -> str | None:
     """The named user, or else a store's only listener. It says when a list is not personal."""
     known = queryable.listeners(user or "", _SUGGESTIONS) if queryable else None
     if known is None:

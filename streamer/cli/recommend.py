@@ -97,7 +97,7 @@ def _weights(given: list[str] | None) -> dict[str, float] | None:
         raise SegueError("--weights takes numbers, as in knn=0.7,repetition=0.3") from None
 
 
-def _excluded(texts: list[str], queryable: "QueryableTarget | None") -> list[dict[str, str]] | None:
+def _excluded(texts: list[str], queryable: QueryableTarget | None) -> list[dict[str, str]] | None:
     names = []
     for text in texts:
         try:
@@ -107,7 +107,7 @@ def _excluded(texts: list[str], queryable: "QueryableTarget | None") -> list[dic
     return names or None
 
 
-def _write(tracks: "list[Recommendation]", layout: Format | None, path: Path | None) -> None:
+def _write(tracks: list[Recommendation], layout: Format | None, path: Path | None) -> None:
     from replay.writing import to_csv, to_m3u
 
     text = to_m3u(tracks) if layout is Format.m3u else to_csv(tracks)
@@ -125,7 +125,7 @@ def _write(tracks: "list[Recommendation]", layout: Format | None, path: Path | N
         )
 
 
-def _show(tracks: "list[Recommendation]", explain: bool) -> None:
+def _show(tracks: list[Recommendation], explain: bool) -> None:
     if not tracks:
         say("There is no track to recommend.")
         return

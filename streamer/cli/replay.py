@@ -114,13 +114,13 @@ def replay(
         say(f"Wrote {report}")
 
 
-def _through_kafka(settings: "Settings") -> "OpenTarget":
+def _through_kafka(settings: Settings) -> OpenTarget:
     from streamer.kafka.scratch import scratch_worker
 
     return lambda engine: scratch_worker(replace(settings, engine=engine))
 
 
-def _feed(history: "History", target: "Target", speed: float) -> int:
+def _feed(history: History, target: Target, speed: float) -> int:
     from replay.pacing import paced
 
     facts = replace(history, plays=history.plays.take(slice(0)))

@@ -65,11 +65,11 @@ def serve(
         run_worker(settings, _load_demo if demo else _show_link)
 
 
-async def _show_link(service: "Service", url: str) -> None:
+async def _show_link(service: Service, url: str) -> None:
     print(f"Open {url}/#code={service.sign_in_code} in a browser", flush=True)
 
 
-async def _load_demo(service: "Service", url: str) -> None:
+async def _load_demo(service: Service, url: str) -> None:
     from streamer.demo import LISTENERS, NOTICE, demo_batch
 
     service.notice = NOTICE

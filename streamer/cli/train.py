@@ -74,8 +74,8 @@ def train(
 
 
 def _tune_paper(
-    history: "History", settings: "EngineSettings", plan: "Plan", cutoff: int, json: bool
-) -> "EngineSettings":
+    history: History, settings: EngineSettings, plan: Plan, cutoff: int, json: bool
+) -> EngineSettings:
     from replay.evaluation.tuning import tune
 
     with stage_bars() as progress:
@@ -95,13 +95,13 @@ def _tune_paper(
 
 
 def _fit_hybrid(
-    history: "History",
-    settings: "EngineSettings",
+    history: History,
+    settings: EngineSettings,
     weights: Path,
     random_seed: int,
     replace_weights: bool,
     json: bool,
-) -> "EngineSettings":
+) -> EngineSettings:
     from replay.ranker.training import train_ranker
 
     with stage_bars() as progress:

@@ -104,7 +104,7 @@ class Group:
         try:
             async with asyncio.timeout(seconds):
                 return await self._thread.run(work)
-        except (ConsumerNotStarted, IllegalStateError):
+        except ConsumerNotStarted, IllegalStateError:
             self._thread.check_errors()
             raise Unavailable("the group has shared the requests out again") from None
 

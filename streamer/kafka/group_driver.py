@@ -7,7 +7,7 @@ joins when it is told to, reports what went wrong, and fetches nothing.
 import asyncio
 from collections.abc import Collection, Coroutine
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from faust.transport.drivers import aiokafka as driver
@@ -18,7 +18,6 @@ from topics.connections import started
 # A rebalance waits this long for a member, however long its session is.
 REBALANCE_SECONDS = 6
 _POLL_MS = 500
-Result = TypeVar("Result")
 Places = dict[TopicPartition, int]
 
 
@@ -45,7 +44,7 @@ class GroupThread(driver.AIOKafkaConsumerThread):
     async def _keepalive2(self) -> None:
         """It only logs an error after the whole process has been paused."""
 
-    async def run(self, work: Coroutine[Any, Any, Result]) -> Result:
+    async def run[Result](self, work: Coroutine[Any, Any, Result]) -> Result:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self.thread_loop))
 
     async def join(self, cluster: Cluster, topics: Collection[str], session_seconds: int) -> None:

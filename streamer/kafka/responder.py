@@ -122,7 +122,7 @@ class Responder:
     ) -> Coroutine | None:
         try:
             question = _decode_question(record.value or b"")
-        except (msgspec.DecodeError, ValueError, RecursionError):
+        except msgspec.DecodeError, ValueError, RecursionError:
             self._metrics.errors[InvalidRequest.code] += 1
             return None
         if question.return_to is None:

@@ -40,7 +40,7 @@ class Partition(NamedTuple):
         """It counts open transactions, so a reader who gets there has missed no earlier commit."""
         return (await bounds_of(self.cluster, self.topic, committed_only=False))[self.number]
 
-    async def read(self, start: int, stop: float) -> AsyncGenerator[Stretch, None]:
+    async def read(self, start: int, stop: float) -> AsyncGenerator[Stretch]:
         """The records from one offset to another, as they come. Close it afterwards."""
         with closing(LogReader(self.cluster, self.topic)) as reader:
             reader.read((await self.cluster.ensure([self.topic]))[self.topic], [self.number])

@@ -82,7 +82,7 @@ class Dispatcher:
             raise TooLarge(f"the body is over the limit of {limit:,} bytes")
         except TimeoutError:
             raise TooSlow(f"the body took over {limits.BODY_SECONDS} s to arrive") from None
-        except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
+        except ConnectionError, HttpProcessingError, web.RequestPayloadError:
             raise InvalidRequest("the body is cut short or wrongly encoded") from None
         finally:
             self._open_bytes -= held

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 from aiohttp import web
@@ -21,7 +21,6 @@ from topics.messages import Message, Milliseconds, Text
 from topics.validation import check_message
 
 routes = Routes()
-Item = TypeVar("Item")
 
 
 class TrackMetadata(Struct):
@@ -36,7 +35,7 @@ class Listen(Struct):
     listened_at: int | float | None = None
 
 
-class Submission(Struct, Generic[Item]):
+class Submission[Item](Struct):
     listen_type: Literal["single", "import", "playing_now"]
     payload: Annotated[list[Item], Meta(min_length=1, max_length=limits.LISTENS)]
 

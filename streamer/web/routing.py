@@ -1,7 +1,7 @@
 """A route as data, from which both its handler and its OpenAPI entry are made."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from aiohttp import web
@@ -16,7 +16,6 @@ from topics.client_errors import Unavailable
 from topics.errors import InvalidRequest
 
 JSON = "application/json"
-Query = TypeVar("Query")
 
 
 class Call(Struct):
@@ -28,7 +27,7 @@ class Call(Struct):
     caller: Caller
     body: bytes
 
-    def query(self, kind: type[Query]) -> Query:
+    def query[Query](self, kind: type[Query]) -> Query:
         try:
             return msgspec.convert(dict(self.request.query), kind, strict=False)
         except (msgspec.ValidationError, UnicodeError) as problem:

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 
-from state.steps import Job, Result, paced
+from state.steps import Job, paced
 
 # How long after a request the next one is expected.
 _BUSY_SECONDS = 2
@@ -40,7 +40,7 @@ class Pacer:
         for _ in range(_TURNS if self.busy else 1):
             await asyncio.sleep(0)
 
-    async def run_in_turns(self, job: Job[Result]) -> Result:
+    async def run_in_turns[Result](self, job: Job[Result]) -> Result:
         """Do work that someone waits for, taking turns with requests."""
         steps = paced(job)
         try:

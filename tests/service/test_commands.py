@@ -56,6 +56,6 @@ def test_the_kafka_script_refuses_in_one_line(tmp_path):
         [line] = done.stderr.splitlines()
         return line
 
-    assert "needs Java 17" in refusal(env={"PATH": str(tmp_path)})
+    assert "needs Java 25" in refusal(env={"PATH": str(tmp_path)})
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "Choose another" in refusal(f"--port={taken.getsockname()[1]}")

@@ -20,7 +20,7 @@ def open_target(
     url: str | None,
     token: str | None,
     broker: str | None,
-) -> "closing[Target]":
+) -> closing[Target]:
     """The target that a flag names, or else the settings' broker, or else their folder."""
     from streamer.settings import load_settings
 
@@ -35,7 +35,7 @@ def open_target(
 
 def open_queryable(
     access: Access, config: Path | None, data: Path | None, url: str | None, token: str | None
-) -> "closing[QueryableTarget]":
+) -> closing[QueryableTarget]:
     """A target that holds the state. A folder that is being served is reached by its worker."""
     from streamer.cli.targets.worker import Worker
     from streamer.settings import load_settings

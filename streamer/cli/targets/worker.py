@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 from urllib.parse import urlencode, urlsplit
 
 import msgspec
@@ -23,8 +23,6 @@ from topics.messages import Playlist
 from topics.parts import parts_of
 from topics.requests import Problem, Recommendation, Reply, Request, to_json
 from topics.stats import Applied, Stats
-
-Answer = TypeVar("Answer")
 
 _SCHEMES: dict[str, type[HTTPConnection]] = {"http": HTTPConnection, "https": HTTPSConnection}
 _JSON = "application/json"
@@ -68,7 +66,7 @@ class Worker(QueryableTarget):
             if not parts.hostname or parts.port == 0 or parts.username is not None:
                 raise ValueError
             self._connection = _SCHEMES[parts.scheme](parts.netloc, timeout=_ANSWER_SECONDS)
-        except (KeyError, ValueError, HTTPException):
+        except KeyError, ValueError, HTTPException:
             raise SegueError("--url takes an address such as http://127.0.0.1:8000") from None
         if token and not (token.isascii() and token.isprintable()):
             raise SegueError("the token holds characters that no token has")
@@ -80,7 +78,7 @@ class Worker(QueryableTarget):
         """The worker that has announced itself in a folder, if it still runs."""
         try:
             found = msgspec.json.decode((folder / "worker.json").read_bytes(), type=_Announcement)
-        except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+        except FileNotFoundError, NotADirectoryError, msgspec.DecodeError:
             return None
         return cls(found.url, found.token) if is_being_written(folder) else None
 
@@ -130,7 +128,7 @@ class Worker(QueryableTarget):
     def close(self) -> None:
         self._connection.close()
 
-    def _ask(
+    def _ask[Answer](
         self, path: str, kind: type[Answer], body: bytes | None = None, media: str = _JSON
     ) -> Answer:
         with self._call(path, body, media) as response:
