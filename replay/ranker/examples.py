@@ -46,7 +46,9 @@ class _Openings:
     """Parts of sessions as a player would tell of them, with the skips."""
 
     def __init__(self, corpus: Corpus) -> None:
-        self._corpus, self._positions = corpus, corpus.sessions["position"].to_numpy()
+        # By row, since a corpus that was cut short lacks some.
+        self._corpus, self._positions = corpus, np.zeros(len(corpus.session_tracks), np.int64)
+        self._positions[corpus.sessions["row"]] = corpus.sessions["position"]
         by_user = corpus.skips.partition_by("user", as_dict=True)
         self._skips = {
             user: it.select("position", "track").to_numpy() for (user,), it in by_user.items()

@@ -34,6 +34,8 @@ import sys
 import scoring.hybrid.sources
 scoring.hybrid.sources.__path__.append("added")
 
+from replay.ranker import fitting
+fitting.LEAST_STEPS = 100
 from streamer import Recommender
 from streamer.cli import app
 

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from replay.evaluation.corpus import Corpus, NothingToAsk
-from replay.ranker import shipped
+from replay.ranker import fitting, shipped
 from replay.ranker.examples import Example, examples, questions
 from replay.ranker.fitting import _on_raw_features, _Standard, gradients, logits, random_weights
 from replay.ranker.training import train_ranker
@@ -49,7 +49,8 @@ def history():
     return History(Plays.of(plays_of_album_shufflers()))
 
 
-def test_training_replaces_bad_weights_and_keeps_better_ones(history, tmp_path):
+def test_training_replaces_bad_weights_and_keeps_better_ones(history, tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting, "LEAST_STEPS", 150)
     bad, fitted, again = (tmp_path / name for name in ("bad", "fitted", "again"))
     save_weights(random_weights(np.random.default_rng(0)), "random", bad)
     result = train_ranker(history, EngineSettings(ranker=str(bad)), fitted)
@@ -120,13 +121,14 @@ def test_standardising_is_folded_into_the_weights():
     assert raw == pytest.approx(logits(weights, *inputs)[-1])
 
 
-def test_an_opening_has_its_skips_where_they_were():
+def test_an_opening_has_its_skips_where_they_were_in_a_corpus_cut_within_sessions():
     plays = [
-        Play(user="ana", played_at=1_100_000_000 + 60 * at, track_id=it, skipped=it.isupper())
+        Play(user=user, played_at=1_100_000_000 + 60 * at, track_id=it, skipped=it.isupper())
         for day in range(20)
         for at, it in enumerate("AbCDeFg", 1440 * day)
+        for user in ("ana", "ben")
     ]
-    corpus = Corpus(History(Plays.of(plays)), SETTINGS.tables)
+    corpus = Corpus(History(Plays.of(plays)), SETTINGS.tables).before(len(plays) - 3)
     asked = questions(corpus, SETTINGS, corpus.sessions, np.random.default_rng(0))
     assert {
         (*((it.track_id, bool(it.skipped)) for it in request.recent), answer)
@@ -135,7 +137,8 @@ def test_an_opening_has_its_skips_where_they_were():
     } == {(*((it, it.isupper()) for it in text[:-1]), text[-1]) for text in ("bCDe", "bCDeFg")}
 
 
-def test_the_shipped_recipe_uses_no_play_after_its_cut_off(tmp_path):
+def test_the_shipped_recipe_uses_no_play_after_its_cut_off(tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting, "LEAST_STEPS", 20)
     plays, files = plays_of_album_shufflers(20), []
     until = plays[len(plays) // 2].played_at
     own = [replace(it, skipped=at % 7 == 0) for at, it in enumerate(plays) if it.user == "u1"]

@@ -28,7 +28,7 @@ CODECS = {
     "snappy streams": (2, _halves(codec.snappy_encode)),
     "raw snappy": (2, lambda data: bytes(cramjam.snappy.compress_raw(data))),
     "lz4": (3, lambda data: codec.lz4_encode(data, 1)),
-    "lz4 and junk": (3, lambda data: codec.lz4_encode(data, 1) + b"junk"),
+    "lz4 and junk": (3, lambda data: bytes(codec.lz4_encode(data, 1)) + b"junk"),
     "zstd": (4, codec.zstd_encode),
     "zstd frames": (4, _halves(codec.zstd_encode)),
 }

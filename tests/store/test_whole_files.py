@@ -1,6 +1,7 @@
 """A backup, an export or a restore appears whole, or leaves no copy that nobody knows of."""
 
 import errno
+import io
 import os
 import shutil
 import signal
@@ -21,7 +22,7 @@ from streamer import Recommender
 from topics.errors import SegueError
 
 MANIFEST = Manifest(tables=TableSettings(), checkpoint=Checkpoint(written_at=time.time()))
-LINES = b"{}\n" * 10_000
+LINES = b"{}\n" * io.DEFAULT_BUFFER_SIZE
 WRITERS = {
     "backup": lambda path, blocks: finish(write_backup(path, MANIFEST, (("a", b) for b in blocks))),
     "export": write_export,

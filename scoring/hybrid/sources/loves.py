@@ -20,7 +20,7 @@ from state.tables import Tables
 TRACKS, ARTISTS, HITS = 8, 4, 2
 HITS_SEARCHED = 20
 # Those drawn share this much chance, which lets in a love that no other evidence points to.
-DRAWN_SHARE, MOST_EACH = 0.02, 0.01
+DRAWN_SHARE, MOST_EACH = 0.05, 0.02
 _REASONS = {LOVED_TRACK_GAIN: "you love this track", LOVED_ARTIST_GAIN: "by an artist you love"}
 
 

@@ -9,7 +9,7 @@ def state(question, ties, others):
 
 def weighed(chances, loved, by_loved_artists, drawn):
     """The scores, from the network's chances and three sets of tracks."""
-    share = min(0.01, 0.02 / len(drawn))
+    share = min(0.02, 0.05 / len(drawn))
     raised = {
         track: chance * (4 if track in loved else 2 if track in by_loved_artists else 1)
         + share * (track in drawn)
