@@ -10,8 +10,10 @@ from scoring.settings import EngineSettings
 from state.store.disk import whole_file
 
 
-def as_toml(settings: EngineSettings) -> str:
-    return tomli_w.dumps({"engine": _given(msgspec.to_builtins(settings))})
+def as_toml(settings: EngineSettings, without: tuple[str, ...] = ()) -> str:
+    engine = _given(msgspec.to_builtins(settings), without)
+    variants = engine.pop("variants", None)
+    return tomli_w.dumps(_given({"engine": engine, "variants": variants}))
 
 
 def write_settings(path: Path, given: dict[str, Any], engine: EngineSettings) -> None:
@@ -19,15 +21,19 @@ def write_settings(path: Path, given: dict[str, Any], engine: EngineSettings) ->
 
     Its paths stay as they are, since they start from the working folder and not from the file's.
     """
-    others = {name: value for name, value in given.items() if name != "engine"}
+    others = {name: value for name, value in given.items() if name not in ("engine", "variants")}
     text = f"{tomli_w.dumps(others)}\n{as_toml(engine)}".lstrip()
     mode = 0o600 if "sasl_password" in given.get("kafka", ()) else 0o666
     with whole_file(path, replace=True, mode=mode) as file:
         file.write(text.encode())
 
 
-def _given(value: Any) -> Any:
+def _given(value: Any, without: tuple[str, ...] = ()) -> Any:
     """TOML has no null: an absent key stands for it."""
     if isinstance(value, dict):
-        return {name: _given(each) for name, each in value.items() if each is not None}
+        return {
+            name: _given(each, without)
+            for name, each in value.items()
+            if each not in (None, {}) and name not in without
+        }
     return value

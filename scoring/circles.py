@@ -47,7 +47,7 @@ class Circle:
             UNBOUNDED,
         )
         state.cache.most_bytes = 0
-        self.engine = Engine(whole.settings, state)
+        self.engine = Engine(whole.settings, state, whole.lineup)
         people, theirs = self.engine.state.people, whole.state.people
         people.follows, people.followers = theirs.follows, theirs.followers
         people.playing_now, state.verdicts = theirs.playing_now, whole.state.verdicts
@@ -150,7 +150,8 @@ class Circles:
     def __init__(self, whole: Engine) -> None:
         self._whole = whole
         self._circles: OrderedDict[frozenset[str], Circle] = OrderedDict()
-        self._pasts: object = None
+        # What the circles were made from.
+        self._basis: object = None
 
     def note(self, batch: Batch) -> None:
         """Take note of a batch that the whole engine has applied."""
@@ -172,8 +173,9 @@ class Circles:
         if sum(stored[people.ids[it]] > 0 for it in members if it in people.ids) == listeners:
             return self._whole
         past = self._whole.state.past
-        if self._pasts != (pasts := (self._whole.state.horizon, past.version, past.held)):
-            self._pasts = pasts
+        basis = self._whole.state.horizon, past.version, past.held, self._whole.lineup
+        if self._basis != basis:
+            self._basis = basis
             self._circles.clear()
         if members not in self._circles:
             self._circles[members] = Circle(self._whole, members)

@@ -1,12 +1,17 @@
 """The one engine behind serving, embedding, replay and training."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Self
+from operator import attrgetter
+from typing import Self, cast
+
+import msgspec
+from msgspec.structs import replace
 
 from scoring.browse import Browser
 from scoring.hybrid.model import Hybrid
+from scoring.lineup import Lineup, model_of
 from scoring.model import Model
-from scoring.models import MODELS
+from scoring.models import DEFAULT_MODEL, MODELS
 from scoring.modes.discover import fill_discoveries
 from scoring.modes.next import fill_list
 from scoring.modes.radio.queue import fill_queue
@@ -18,6 +23,7 @@ from state.digest import digest
 from state.errors import SettingsChanged
 from state.facts.batch import Batch, batch_of
 from state.facts.export import export
+from state.facts.names import LIST_ID, stable_hash
 from state.facts.stamps import OLDEST, Arrival
 from state.settings import TableSettings
 from state.state import State
@@ -26,13 +32,16 @@ from state.store import snapshot
 from state.store.snapshot import Block, Snapshot, contents_of
 from topics.errors import InvalidRequest
 from topics.messages import Forget, Love, Play, Playlist, Track, TrackName
-from topics.requests import Mode, Recommendation, Reply, Request
+from topics.requests import Boost, Mode, Recommendation, Reply, Request
 from topics.stats import Applied, Profile, Stats
 
 __all__ = ["Applied", "Engine"]
 
 DEFAULT_LENGTH = 20
-DEFAULT_MODEL = "hybrid"
+_encode = msgspec.msgpack.Encoder().encode
+_what_is_asked = attrgetter(
+    *(it for it in Request.__struct_fields__ if it not in ("id", "explain", "after", "reply_to"))
+)
 _DEFAULTS = EngineSettings()
 _MODES: dict[Mode, Callable[[Context, Model, Request, int], list[int]]] = {
     "next": fill_list,
@@ -44,14 +53,20 @@ _MODES: dict[Mode, Callable[[Context, Model, Request, int], list[int]]] = {
 class Engine:
     """A deterministic function of the log. It has no clock, and is for one thread at a time."""
 
-    def __init__(self, settings: EngineSettings = _DEFAULTS, state: State | None = None) -> None:
+    def __init__(
+        self,
+        settings: EngineSettings = _DEFAULTS,
+        state: State | None = None,
+        lineup: Lineup | None = None,
+    ) -> None:
+        """`lineup` is that of these settings, if it is loaded already."""
         self.state = state or State(settings.tables)
         self._browser = Browser(self.state)
         self._searcher = Searcher(self.state, self._browser)
         self.context = Context(self.state, settings)
         self._tracks, self._scores = self.context.query.tracks.data, self.context.query.scores.data
         self._totals = self.state.tables.totals
-        self.settings = settings
+        self.use(lineup or Lineup(settings))
 
     @property
     def settings(self) -> EngineSettings:
@@ -59,7 +74,11 @@ class Engine:
 
     @settings.setter
     def settings(self, settings: EngineSettings) -> None:
-        stored = self.state.settings
+        self.use(Lineup(settings))
+
+    def use(self, lineup: Lineup) -> None:
+        """Answer with other settings from now on. If they are refused, nothing changes."""
+        stored, settings = self.state.settings, lineup.settings
         if settings.tables != stored:
             changes = ", ".join(
                 f"{name} = {getattr(stored, name)}, not {getattr(settings.tables, name)}"
@@ -69,10 +88,10 @@ class Engine:
             raise SettingsChanged(
                 f"the tables were built with {changes}: change it back, or run `segue rebuild`"
             )
-        self.context.settings = settings
-        # The default model is made now, so that a bad file of weights fails at once.
-        self.hybrid = Hybrid(self.context)
-        self._models: dict[str, Model] = {DEFAULT_MODEL: self.hybrid}
+        self.context.settings, self.lineup = settings, lineup
+        # By name, and by a variant's own file of weights.
+        self._models: dict[tuple[str, str | None], Model] = {}
+        self.hybrid = cast(Hybrid, self.model(DEFAULT_MODEL))
 
     @classmethod
     def restore(cls, settings: EngineSettings, blocks: Iterable[Block]) -> Self:
@@ -102,14 +121,18 @@ class Engine:
 
     def recommend(self, request: Request) -> Reply:
         context, wanted = self.context, request.n or DEFAULT_LENGTH
-        name = request.model or DEFAULT_MODEL
-        model = self._models.get(name) or self.model(name)
+        name, ranker, variant = request.model or DEFAULT_MODEL, None, self._variant_for(request)
+        if variant is not None:
+            chosen = context.settings.variants[variant]
+            name, ranker = model_of(chosen), chosen.ranker
+            request = replace(request, weights=chosen.weights)
+        model = self._models.get((name, ranker)) or self.model(name, ranker)
         if request.weights and not model.takes_weights:
             raise InvalidRequest(f"weights are for the paper model, not for {name}")
         reasons = _MODES[request.mode or "next"](context, model, request, wanted)
         found = len(reasons)
         details = self.state.cache.details_of(context.listener, context.query.tracks[:found])
-        columns = zip(*details, strict=False)
+        columns = list(zip(*details, strict=False))
         tracks = list(map(Recommendation, self._scores[:found], *columns))
         if self._totals["sent_by_token"] and request.user is not None:
             self._browser.add_own_uris(str(request.user), context.query.tracks[:found], tracks)
@@ -118,14 +141,25 @@ class Engine:
             for track, why in zip(tracks, texts, strict=True):
                 track.reasons = why
         partial = request.user is not None and self.state.past.lacks(str(request.user))
-        return Reply(request.id, tracks, partial, context.unmatched() if request.recent else None)
+        # The plays and the list stand for the log's position, which only a worker knows.
+        makings = self.lineup.digest, int(self._totals["reports"]), variant, columns[:1]
+        list_id = LIST_ID % stable_hash(_encode((makings, _what_is_asked(request))))
+        return Reply(request.id, tracks, list_id, name, variant, partial, context.names.unmatched())
 
-    def model(self, name: str) -> Model:
-        if name not in self._models:
-            if name not in MODELS:
-                raise InvalidRequest(f"model must be one of {', '.join(MODELS)}")
-            self._models[name] = MODELS[name](self.context)
-        return self._models[name]
+    def _variant_for(self, request: Request) -> str | None:
+        """A request that chooses its own model or weights has none."""
+        variants = self.context.settings.variants
+        if request.variant is not None and request.variant not in variants:
+            known = ", ".join(variants) or "none"
+            raise InvalidRequest(f"there is no such variant: the settings have {known}")
+        if request.variant or not variants or request.model or request.weights:
+            return request.variant
+        return None if request.user is None else self.lineup.variant_of(request.user)
+
+    def model(self, name: str, ranker: str | None = None) -> Model:
+        if (name, ranker) not in self._models:
+            self._models[name, ranker] = self.lineup.make(self.context, name, ranker)
+        return self._models[name, ranker]
 
     def warm(self) -> None:
         """Compile or load every kernel, by using each on a scratch engine."""
@@ -145,6 +179,8 @@ class Engine:
         engine.profile("a"), engine.find("0", viewer="a"), list(engine.export())
         engine.apply([Forget(user="b"), *batch_of(plays)])
         engine.recommend(Request(user="a", recent=["none"], exclude=["none"]))
+        boost = [Boost(tag="tag", factor=2)]
+        engine.recommend(Request(user="a", candidates=["0"], boost=boost, explain=True))
         with engine.snapshot() as blocks:
             snapshot.restore(blocks)
 

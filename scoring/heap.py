@@ -15,22 +15,30 @@ class Scored(Record):
 
 
 @routine
-def _below(entry: Scored, score: float, tiebreak: int) -> bool:
+def is_below(entry: Scored, score: float, tiebreak: int) -> bool:
     return entry.score < score or (entry.score == score and entry.tiebreak < tiebreak)
 
 
 @routine
-def _sink(heap: Array[Scored], size: int, score: float, tiebreak: int, item: int) -> None:
-    place = 0
+def _sink(
+    heap: Array[Scored], place: int, size: int, score: float, tiebreak: int, item: int
+) -> None:
     while 2 * place + 1 < size:
         left = 2 * place + 1
         right = min(left + 1, size - 1)
-        child = left + _below(heap[right], heap[left].score, heap[left].tiebreak)
-        if not _below(heap[child], score, tiebreak):
+        child = left + is_below(heap[right], heap[left].score, heap[left].tiebreak)
+        if not is_below(heap[child], score, tiebreak):
             break
         heap[place] = heap[child]
         place = child
     heap[place].score, heap[place].tiebreak, heap[place].item = score, tiebreak, item
+
+
+@routine
+def challenge(heap: Array[Scored], place: int, score: float, tiebreak: int, item: int) -> None:
+    """Keep the better of an item and the one at a place in a full heap."""
+    if is_below(heap[place], score, tiebreak):
+        _sink(heap, place, len(heap), score, tiebreak, item)
 
 
 @routine
@@ -40,11 +48,11 @@ def offer(heap: Array[Scored], size: int, score: float, tiebreak: int, item: int
     The worst that is kept is `heap[0]`.
     """
     if size == len(heap):
-        if size and _below(heap[0], score, tiebreak):
-            _sink(heap, size, score, tiebreak, item)
+        if size:
+            challenge(heap, 0, score, tiebreak, item)
         return size
     place = size
-    while place and not _below(heap[(place - 1) // 2], score, tiebreak):
+    while place and not is_below(heap[(place - 1) // 2], score, tiebreak):
         heap[place] = heap[(place - 1) // 2]
         place = (place - 1) // 2
     heap[place].score, heap[place].tiebreak, heap[place].item = score, tiebreak, item
@@ -57,7 +65,7 @@ def best_first(heap: Array[Scored], size: int) -> Array[Scored]:
     for last in range(size - 1, 0, -1):
         score, tiebreak, item = heap[last].score, heap[last].tiebreak, heap[last].item
         heap[last] = heap[0]
-        _sink(heap, last, score, tiebreak, item)
+        _sink(heap, 0, last, score, tiebreak, item)
     return heap[:size]
 
 

@@ -1,10 +1,9 @@
-"""Every model, by the name that a request gives."""
+"""Segue's models, by the name that a request gives."""
 
 from collections.abc import Callable
 
 from scoring.hybrid.model import Hybrid
 from scoring.model import Model
-from scoring.request.context import Context
 from scoring.signals.blend import Paper
 from scoring.signals.cooccurrence import ArtistPart, Cooccurrence, TrackPart
 from scoring.signals.counting import Counting
@@ -13,8 +12,10 @@ from scoring.signals.knn import Knn
 from scoring.signals.popular import Popular
 from scoring.signals.rules import AssociationRules, SequentialPatterns, SequentialRules
 
-MODELS: dict[str, Callable[[Context], Model]] = {
-    "hybrid": Hybrid,
+DEFAULT_MODEL = "hybrid"
+# `Hybrid` is given its weights too.
+MODELS: dict[str, Callable[..., Model]] = {
+    DEFAULT_MODEL: Hybrid,
     "paper": Paper,
     "knn": Knn,
     "cooccurrence": Cooccurrence,

@@ -1,14 +1,20 @@
 """Everything that decides what the engine answers."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, ValidationError, convert
 from msgspec.structs import replace
 
 from state.settings import UNBOUNDED, Bound, TableSettings
+from topics.errors import SegueError
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=1e6)]
+
+
+class InvalidSettings(SegueError, ValueError):
+    code = "invalid_settings"
 
 
 class Bounds(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -143,6 +149,16 @@ class PaperSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     friends: FriendSettings = FriendSettings()
 
 
+class Variant(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What a share of the listeners get, where their request names no model."""
+
+    share: Share
+    # By default `paper` if there are `weights`, and else `hybrid`.
+    model: str | None = None
+    ranker: str | None = None
+    weights: dict[str, Weight] | None = None
+
+
 class EngineSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Each of these changes results."""
 
@@ -159,6 +175,14 @@ class EngineSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     declared_only: bool = False
     # Fill short lists from the fallbacks.
     padding: bool = True
+    # Users' own models: each one's name, and its module:Class.
+    models: dict[str, str] = {}
+    # A settings file has these at its top, as [variants.NAME].
+    variants: dict[Annotated[str, Meta(min_length=1, max_length=100)], Variant] = {}
+
+    def __post_init__(self) -> None:
+        if (total := sum(it.share for it in self.variants.values())) > 1 + 1e-9:
+            raise ValueError(f"the variants' shares add up to {total:g}, and may not pass 1")
 
     def unbounded(self: EngineSettings | None = None) -> EngineSettings:
         """These settings, or on the class the defaults, with no bounds and no padding."""
@@ -174,3 +198,10 @@ class EngineSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             bounds=Bounds(**dict.fromkeys(Bounds.__struct_fields__, UNBOUNDED)),
             padding=False,
         )
+
+
+def engine_settings(given: EngineSettings | Mapping[str, Any]) -> EngineSettings:
+    try:
+        return convert(given, EngineSettings) if isinstance(given, Mapping) else given
+    except ValidationError as problem:
+        raise InvalidSettings(f"Invalid setting: {problem}") from None

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from state.facts import export, reports
 from state.facts.batch import ABSENT, Batch, Plays, blank_rows, mention_of, size_of
 from state.facts.ingest import KEEPING_RESENDS, UNCOUNTED
+from state.facts.names import list_number
 from state.facts.people import label_of, playlist_label
 from state.facts.stamps import Arrival
 from state.past import horizon, merging
@@ -101,7 +102,7 @@ class Changes:
         rows["user"] = np.array(self.people.intern(plays.users))[rows["user"]]
         before, untimed_before = int(totals["plays"]), int(totals["untimed"])
         yield from self._intern(rows, plays)
-        labels = list(map(label_of, plays.sessions))
+        labels = [*map(label_of, plays.sessions), *map(list_number, reversed(plays.list_ids))]
         how = KEEPING_RESENDS * (not self._arrival.in_order) | UNCOUNTED * (not is_new)
         reports.store(self.tables, rows, labels, stamps, how)
         added = min(max(0, int(totals["plays"]) - before), len(rows))

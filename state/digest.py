@@ -53,7 +53,7 @@ _COUNTS = {
     "user_artists": ("key", "artists", ["plays", "autoplays"]),
 }
 # A row of these alone is the same as an empty one.
-_BLANK = {"marks": np.array((0, ABSENT), Mark), "endings": np.array((ABSENT,) * 3, Ending)}
+_BLANK = {"marks": np.array((0, ABSENT, 0), Mark), "endings": np.array((ABSENT,) * 3, Ending)}
 # These depend on what was retracted, or on when the facts arrived.
 _TOTALS = [it for it in fields_of(Totals) if it != "since_horizon"]
 _INCIDENTAL = {("users", it) for it in ("tracks", "artists", "names_added")} | {
@@ -116,7 +116,7 @@ def _past_digest(entries: Iterable[Entry]) -> Job[int]:
     for some in in_groups(chapters, len, _CHAPTER_BYTES_AT_ONCE):
         plays, _ = plays_of(some, with_resends=False)
         rows = plays.rows
-        for field in ("user", "mention", "session", "source"):
+        for field in ("user", "mention", "session", "source", "list_id"):
             rows[field] = (yield from _hashes(getattr(plays, f"{field}s")))[rows[field]]
         rows = rows[rows["user"].argsort(kind="stable")]
         seconds = rows["user"].astype(np.int64) << 32 | rows["played_at"]

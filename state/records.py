@@ -61,6 +61,7 @@ class Report(Record, packed=True):
 class Mark(Record):
     label: i8  # of its session, or 0. A playlist's is negative.
     listener_sent_us: i8
+    list_id: i8  # or 0
 
 
 class Ending(Record):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from msgspec import Raw, msgpack
@@ -28,6 +28,7 @@ from state.store.manifest import Block, Checkpoint, Feed, Manifest
 from state.store.schedule import Schedule
 from state.store.snapshot import Snapshot, restore, room_for
 from state.store.store import Store
+from streamer.served_file import erasing_served
 from topics.errors import SegueError
 from topics.positions import LogPosition
 
@@ -292,7 +293,13 @@ class DurableEngine:
     ) -> Steps:
         def snapshot() -> Job[AbstractContextManager[Iterable[Block]]]:
             frozen = yield from self._snapshot(False, undisturbed)
+            erases = self.erasure_pending
             self._schedule.begin()
+            if erases:
+                with ExitStack() as unless_done:
+                    unless_done.push(frozen)
+                    yield from erasing_served(store.folder, self.engine.state.ledger)
+                    unless_done.pop_all()
             return frozen
 
         with self._writing():

@@ -3,24 +3,26 @@
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Protocol, Self, Unpack
 
 import msgspec
 
 from replay.writing import json_lines, write_export
 from scoring.engine import Applied, Engine
-from scoring.settings import EngineSettings
-from state.facts.batch import batch_of, messages_of
+from scoring.lineup import Lineup
+from scoring.settings import EngineSettings, InvalidSettings, engine_settings
+from state.facts.batch import BATCH_ROWS, batch_of, messages_of
 from state.past.cache import DEFAULT_MB
 from state.steps import finish
 from streamer.durable import DurableEngine
-from streamer.settings import InvalidSettings
+from streamer.served_file import append_served
 from streamer.tokens import FILE_NAME, TokenFile
-from topics.errors import InvalidMessage
-from topics.requests import Recommendation, Reply, RequestFields
+from topics.errors import InvalidMessage, InvalidRequest
+from topics.requests import Recommendation, Reply, Request, RequestFields
+from topics.served import Served
 from topics.stats import Profile, Stats
 from topics.validation import check_message, check_request
 
@@ -28,6 +30,14 @@ if TYPE_CHECKING:
     from streamer.importing import ImportSummary
 
 StrPath = str | PathLike[str]
+_LISTS_AT_ONCE = 100
+
+
+class Frame(Protocol):
+    """Of pandas or polars."""
+
+    @property
+    def columns(self) -> Any: ...
 
 
 class Recommender:
@@ -52,28 +62,30 @@ class Recommender:
         *,
         read_only: bool = False,
         cache_mb: int = DEFAULT_MB,
+        log_served: bool = False,
     ) -> None:
         """Open a recommender.
 
         Args:
             folder: Where the state is kept, created if missing. Without it, only in memory.
-            settings: EngineSettings, or a dict like the TOML file's [engine] table. Without it,
-                a folder keeps the table settings that it has.
+            settings: EngineSettings, or a dict like the TOML file's [engine] table, which may
+                hold `variants` too. Without it, a folder keeps the table settings that it has.
             read_only: Share a folder that holds a store with other readers, and write nothing.
             cache_mb: Memory for the histories of listeners who have plays from before the window.
                 It changes speed, and never an answer.
+            log_served: Log every list to served.jsonl in the folder, for `segue experiment`.
         """
-        if isinstance(settings, Mapping):
-            try:
-                settings = msgspec.convert(settings, EngineSettings)
-            except msgspec.ValidationError as problem:
-                raise InvalidSettings(f"Invalid setting: {problem}") from None
+        settings = None if settings is None else engine_settings(settings)
+        if log_served and (folder is None or read_only):
+            raise InvalidSettings("Invalid setting: log_served needs a folder to write in")
         if type(cache_mb) is not int or cache_mb < 0:
             raise InvalidSettings("Invalid setting: cache_mb must be a whole number, 0 or more")
         path = None if folder is None else Path(folder).expanduser()
         self._durable = DurableEngine(path, settings, read_only=read_only, cache_mb=cache_mb)
         self._tokens = None if path is None else TokenFile(path / FILE_NAME)
         self._lock = threading.RLock()
+        self._served_folder = path if log_served else None
+        self._unlogged: list[Served] = []
 
     def __enter__(self) -> Self:
         return self
@@ -83,8 +95,8 @@ class Recommender:
 
     def close(self) -> None:
         """Checkpoint, and free the folder. Without it nothing is lost, but opening is slower."""
-        with self._lock:
-            self._durable.close()
+        with self._lock, closing(self._durable):
+            self._log_served()
 
     def recommend(self, **fields: Unpack[RequestFields]) -> Reply:
         """Recommend the next tracks. `RequestFields` describes each keyword.
@@ -93,15 +105,45 @@ class Recommender:
         """
         request = check_request(fields, time.time())
         with self._lock:
-            self._durable.check_open()
-            return self._durable.engine.recommend(request)
+            return self._answer(request)
 
-    def add(self, messages: Iterable[dict[str, Any]] | dict[str, Any]) -> Applied:
+    def recommend_many(self, requests: Iterable[RequestFields]) -> list[Reply]:
+        """The replies to many requests, in order, all from one state and one "now".
+
+        Each is a dict of `recommend`'s keywords. An error names the place of its request.
+        """
+        now, replies = time.time(), []
+        with self._lock:
+            for index, fields in enumerate(requests):
+                try:
+                    replies.append(self._answer(check_request(fields, now)))
+                except InvalidRequest as problem:
+                    raise InvalidRequest(f"request {index}: {problem}") from None
+        return replies
+
+    def _answer(self, request: Request) -> Reply:
+        self._durable.check_open()
+        reply = self._durable.engine.recommend(request)
+        if self._served_folder is not None:
+            self._unlogged.append(Served.of(request, reply, time.time()))
+            if len(self._unlogged) >= _LISTS_AT_ONCE:
+                self._log_served()
+        return reply
+
+    def _log_served(self) -> None:
+        if self._served_folder is not None and self._unlogged:
+            append_served(self._served_folder, self._unlogged, self._durable.engine.state.ledger)
+            self._unlogged.clear()
+
+    def add(self, messages: Iterable[dict[str, Any]] | dict[str, Any] | Frame) -> Applied:
         """Store plays and other messages, durably. If one is invalid, none is stored.
 
         Args:
-            messages: One dict or many. Each is a play, unless it has another `type`.
+            messages: One dict or many. Each is a play, unless it has another `type`. Or a
+                pandas or polars frame, with the columns of a table that `import_files` reads.
         """
+        if hasattr(type(messages), "columns"):
+            return self._add_frame(messages)
         now, checked = time.time(), []
         for index, message in enumerate([messages] if isinstance(messages, dict) else messages):
             try:
@@ -113,9 +155,26 @@ class Recommender:
             self._checkpoint_if_due()
         return applied
 
+    def _add_frame(self, frame: Any) -> Applied:
+        from replay.reading import ReadOptions, UnreadableFile, stream_history
+
+        applied = Applied()
+        if getattr(frame, "shape", (1,))[0] == 0:
+            return applied
+        try:
+            with stream_history([frame], ReadOptions(), time.time()) as history, self._lock:
+                for reason, rows in history.left_out.items():
+                    raise InvalidMessage(f"nothing was stored: {reason}: {rows}")
+                for batch in history.batches(BATCH_ROWS):
+                    applied += self._durable.store(batch)
+                self._checkpoint_if_due()
+        except UnreadableFile as problem:
+            raise InvalidMessage(str(problem)) from None
+        return applied
+
     def import_files(
         self,
-        paths: Iterable[StrPath] | StrPath,
+        paths: Iterable[StrPath | Frame] | StrPath | Frame,
         user: str | None = None,
         timezone: str | None = None,
         *,
@@ -126,25 +185,25 @@ class Recommender:
         """Import histories, playlists or tags, as `segue import` does.
 
         Args:
-            paths: One file, folder or archive, or many.
+            paths: One file, folder, archive or frame, or many.
             user: Whose plays these are, for files that do not say.
             timezone: The zone of times that have none, such as "Europe/London".
             columns: For each of Segue's fields, the file's column that holds it.
             library: Read the files as a library of tracks, and not as plays.
             day_first: Whether 01/02/2020 is in February, for files whose dates do not show it.
         """
-        from replay.reading import ReadOptions, stream_history
+        from replay.reading import ReadOptions, listed, stream_history
         from streamer.importing import import_history
 
         self._durable.check_open()
         options = ReadOptions(user, timezone, dict(columns or {}), library, day_first)
-        files = [paths] if isinstance(paths, str | PathLike) else list(paths)
-        with stream_history(files, options, time.time()) as history, self._lock:
+        with stream_history(listed(paths), options, time.time()) as history, self._lock:
             summary = import_history(history, self._durable.store)
             self._checkpoint_if_due()
         return summary
 
     def _checkpoint_if_due(self) -> None:
+        self._log_served()
         if self._durable.erasure_pending and self._tokens is not None:
             self._tokens.drop_ended(self._durable.engine.state.ledger)
         # No timer runs here, so an erasure cannot be left for later.
@@ -164,6 +223,15 @@ class Recommender:
     @property
     def settings(self) -> EngineSettings:
         return self._durable.engine.settings
+
+    def reload(self, settings: EngineSettings | Mapping[str, Any] | None = None) -> None:
+        """Read the weights again or, given settings, change to those. A refusal changes nothing.
+
+        Other threads' requests go on meanwhile. `[engine.tables]` cannot change.
+        """
+        lineup = Lineup(self.settings if settings is None else engine_settings(settings))
+        with self._engine() as engine:
+            engine.use(lineup)
 
     def stats(self, digest: bool = False) -> Stats:
         """Counts. `digest` adds a hash that is equal for equal states, and reads them whole."""

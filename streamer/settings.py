@@ -7,13 +7,12 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_origin
 
 import msgspec
 from msgspec import Meta, Struct
 
-from scoring.settings import EngineSettings
-from topics.errors import SegueError
+from scoring.settings import EngineSettings, InvalidSettings
 from topics.settings import KafkaSettings
 
 log = logging.getLogger("segue")
@@ -22,10 +21,6 @@ DEFAULT_FOLDER = Path("segue-data")
 CONFIG_VARIABLE = "SEGUE_CONFIG"
 # Kubernetes gives each pod such variables for every service, and one may be named segue.
 _SERVICE_LINK = re.compile(r"\w+_PORT=(tcp|udp|sctp)://|\w+_SERVICE_(HOST|PORT)|\w+_PORT_\d+_")
-
-
-class InvalidSettings(SegueError, ValueError):
-    code = "invalid_settings"
 
 
 class Quota(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -58,6 +53,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     tokens: Path | None = None
     # In a small community, let a listener's token draw on the others' listening.
     share_listening: bool = False
+    # Log every list that is served to served.jsonl, in `data`.
+    log_served: bool = False
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     # A request that has waited in Kafka for this many seconds is dropped.
     request_expiry: Annotated[float, Meta(gt=0)] = 15
@@ -77,16 +74,22 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             kafka.check_names((*kafka.topics, *kafka.compacted_topics, *kafka.passing_topics))
 
 
-def load_settings(config: Path | None = None, **flags: object) -> Settings:
+def load_settings(
+    config: Path | None = None, *, environment: bool = True, **flags: Any
+) -> Settings:
     """Read and check the settings. A flag that is None was not given."""
     config = config or (Path(named) if (named := os.environ.get(CONFIG_VARIABLE)) else None)
     values = _read_file(config) if config else {}
     try:
-        _add_variables(values)
+        if environment:
+            _add_variables(values)
+        if "variants" in values and isinstance(engine := values.setdefault("engine", {}), dict):
+            engine["variants"] = values.pop("variants")
         values |= {name: value for name, value in flags.items() if value is not None}
         return msgspec.convert(values, Settings, strict=False, dec_hook=path_of)
     except msgspec.ValidationError as problem:
-        raise InvalidSettings(f"Invalid setting: {str(problem).replace('$.', '')}") from None
+        cause = str(problem).replace("$.", "").replace("engine.variants", "variants")
+        raise InvalidSettings(f"Invalid setting: {cause}") from None
 
 
 def variables(kind: type[Struct] = Settings, *tables: str) -> Iterator[tuple[str, tuple[str, ...]]]:
@@ -95,7 +98,7 @@ def variables(kind: type[Struct] = Settings, *tables: str) -> Iterator[tuple[str
         place = (*tables, field.name)
         if isinstance(field.type, type) and issubclass(field.type, Struct):
             yield from variables(field.type, *place)
-        else:
+        elif get_origin(field.type) is not dict:
             yield "_".join(("segue", *place)).upper(), place
 
 

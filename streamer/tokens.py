@@ -28,12 +28,18 @@ class TokenError(SegueError):
     code = "token_file"
 
 
-class Grant(Struct, frozen=True, forbid_unknown_fields=True):
+class Grant(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """What one token may do: act as the listener `user` or, where that is None, operate."""
 
     sha256: str
     user: str | None
     created: float
+    # It only reads the metrics. A worker too old to know this refuses the whole file.
+    metrics_only: bool = False
+
+    @property
+    def role(self) -> str:
+        return "metrics" if self.metrics_only else "operator" if self.user is None else "listener"
 
     @property
     def id(self) -> str:
@@ -81,7 +87,7 @@ class TokenFile:
             ) from None
         return self._by_hash
 
-    def create(self, user: str | None) -> str:
+    def create(self, user: str | None, metrics_only: bool = False) -> str:
         """A new token for a listener, or for an operator. It cannot be shown again."""
         if user is not None:
             try:
@@ -90,7 +96,7 @@ class TokenFile:
                 raise TokenError(f"no listener can have that name: {problem}") from None
         token = "segue_" + secrets.token_hex(24)
         with self._editing() as grants:
-            grants.append(Grant(hash_of(token), user, time.time()))
+            grants.append(Grant(hash_of(token), user, time.time(), metrics_only))
         return token
 
     def revoke(self, which: str) -> list[Grant]:

@@ -13,7 +13,7 @@ import msgspec
 from aiokafka.errors import KafkaError
 from aiokafka.partitioner import murmur2
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from topics import limits
 from topics.client_errors import Overloaded, TimedOut, Unavailable, error_of
@@ -26,7 +26,7 @@ from topics.parts import parts_of
 from topics.positions import Offsets, token_of
 from topics.requests import Problem, Recommendation, Reply, Request, RequestFields, to_json
 from topics.settings import KafkaSettings
-from topics.validation import check_message, check_request
+from topics.validation import check_message, check_request, plain_values
 from topics.writer import Record, Writer
 
 _FIRST_RETRY_SECONDS = 1.5
@@ -42,7 +42,12 @@ _CATALOGUE_KEY = "catalogue"
 
 
 class _AnyReply(Struct, gc=False):
+    """A Reply's fields after its id, in order, and then an ErrorReply's."""
+
     tracks: list[Recommendation] = []
+    list_id: str | None = None
+    model: str | None = None
+    variant: str | None = None
     partial: bool = False
     unmatched: list[TrackName] | None = None
     error: Problem | None = None
@@ -193,7 +198,7 @@ class Client:
             **fields: Its fields, which override those of `request`. `RequestFields` describes each.
         """
         if not isinstance(request, Request) or fields:
-            given = msgspec.to_builtins(request or {}) | fields
+            given = plain_values(request or {}, InvalidRequest) | fields
             request = check_request(given, time.time())
             if given.get("at") is None:
                 request.at = None
@@ -209,7 +214,7 @@ class Client:
             raise Overloaded(f"{_MOST_WAITING:,} requests are waiting already: try again shortly")
         with kafka_errors_explained(self._cluster.broker):
             reply = await self._ask(record, number // _REQUESTS_PER_TURN, timeout or self.timeout)
-        return Reply(request.id, reply.tracks, reply.partial, reply.unmatched)
+        return Reply(request.id, *astuple(reply)[:-1])
 
     async def _ask(self, record: tuple[bytes, bytes], turn: int, seconds: float) -> _AnyReply:
         """Each retry goes to the next partition, which another worker holds if there are two."""

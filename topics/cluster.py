@@ -201,8 +201,9 @@ class Cluster:
             config = COMPACTED_CONFIG if name in settings.compacted_topics else _PASSING_CONFIG
             topic = NewTopic(name, settings.shard_topics[name], 1, topic_configs=config)
         else:
-            keep = _HOUR_MS * (7 * 24 if name == settings.rejected_topic else 1)
-            config = {"retention.ms": str(keep), "segment.ms": str(keep)}
+            days = {settings.rejected_topic: 7, settings.served_topic: 30}.get(name, 0)
+            keep = _HOUR_MS * (24 * days or 1)
+            config = {"retention.ms": str(keep), "segment.ms": str(min(keep, 24 * _HOUR_MS))}
             config["message.timestamp.type"] = "LogAppendTime"
             partitions = settings.request_partitions if name == settings.requests_topic else 1
             topic = NewTopic(name, partitions, 1, topic_configs=config)

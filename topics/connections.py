@@ -1,6 +1,7 @@
 """The options that every connection shares, and Kafka's failures as errors that name the cause."""
 
 import asyncio
+import inspect
 import logging
 import ssl
 from collections.abc import AsyncIterator, Iterator
@@ -8,9 +9,11 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 from aiokafka import errors
+from aiokafka.abc import AbstractTokenProvider
 from aiokafka.helpers import create_ssl_context
 
 from topics.client_errors import BrokerRefusal, TimedOut, Unavailable
+from topics.plugins import load_callable
 from topics.settings import KafkaSettings
 
 REQUEST_SECONDS = 10
@@ -29,6 +32,25 @@ _REFUSALS = (
 
 # aiokafka logs each retry as an error. Callers get the errors that matter as exceptions.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
+
+
+class _TokenProvider(AbstractTokenProvider):
+    """Each new connection asks it, so the user's function does any caching."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._function = name, load_callable(name, "kafka.sasl_token_function")
+
+    async def token(self) -> str:
+        try:
+            token = await asyncio.to_thread(self._function)
+            token = await token if inspect.isawaitable(token) else token
+        except Exception as problem:
+            # The provider may be back soon. The error's text could hold a secret.
+            failure = f"{self._name} raised {type(problem).__name__}"
+            raise errors.KafkaConnectionError(failure) from problem
+        if not isinstance(token, str) or not token:
+            raise errors.SaslAuthenticationFailed(f"{self._name} did not return a token as text")
+        return token
 
 
 def connection_options(settings: KafkaSettings) -> dict[str, Any]:
@@ -52,6 +74,10 @@ def connection_options(settings: KafkaSettings) -> dict[str, Any]:
         options["sasl_mechanism"] = settings.sasl_mechanism
         options["sasl_plain_username"] = settings.sasl_username
         options["sasl_plain_password"] = settings.sasl_password
+    elif settings.sasl_token_function:
+        protocol = f"SASL_{protocol}"
+        options["sasl_mechanism"] = "OAUTHBEARER"
+        options["sasl_oauth_token_provider"] = _TokenProvider(settings.sasl_token_function)
     return options | {"security_protocol": protocol}
 
 

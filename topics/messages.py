@@ -52,6 +52,7 @@ class Play(TrackName, kw_only=True):
     shuffle: bool | None = None
     session: Text | int | None = None
     source: Text | None = None
+    list_id: Annotated[Text, Meta(description="Of the reply that offered this track")] | None = None
     listener_sent_us: ListenerSent | None = None
 
 

@@ -1,6 +1,7 @@
 """Requests for recommendations, and their replies."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Annotated, Any, Literal, TypedDict
 
 import msgspec
@@ -20,8 +21,19 @@ class Seed(TrackName, kw_only=True):
     autoplay: bool | None = None
 
 
+class Boost(TrackName, kw_only=True, forbid_unknown_fields=True):
+    """Multiplies the score of a track, of an artist's tracks, or of those with a tag."""
+
+    tag: Text | None = None
+    factor: Annotated[float, Meta(ge=0, le=1e6)]
+
+
+_TagNames = Annotated[list[Text], Meta(max_length=limits.TAGS)]
+_Candidates = Annotated[list[TrackName | Identifier], Meta(max_length=limits.CANDIDATES)]
+
+
 class Request(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
-    """A question. In `recent` and `exclude`, a bare string or number is a track id."""
+    """A question. In a list of tracks, a bare string or number is a track id."""
 
     id: Text | int | None = None
     user: Identifier | None = None
@@ -31,6 +43,12 @@ class Request(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=Tr
     mode: Mode | None = None
     weights: dict[Text, Annotated[float, Meta(ge=0, le=1e6)]] | None = None
     exclude: Annotated[list[TrackName | Identifier], Meta(max_length=limits.EXCLUDED)] | None = None
+    candidates: _Candidates | None = None
+    tags: _TagNames | None = None
+    without_tags: _TagNames | None = None
+    boost: Annotated[list[Boost], Meta(max_length=limits.BOOSTS)] | None = None
+    max_per_artist: Annotated[int, Meta(ge=1, le=limits.LIST_LENGTH)] | None = None
+    variant: Text | None = None
     region: Text | None = None
     at: Time | None = None
     explain: bool | None = None
@@ -57,19 +75,31 @@ class RequestFields(TypedDict, total=False):
     n: int | None
     """How many tracks, from 1 to 1,000. The default is 20."""
     model: str | None
-    """The model that ranks them. The default is "hybrid"."""
+    """The model that ranks them. The default is that of the user's variant, or else "hybrid"."""
     mode: Mode | None
     """The likeliest "next" tracks (the default), a "radio" queue, or unheard ones to "discover"."""
     weights: Mapping[str, float] | None
     """Weights of the "paper" model's signals, by name. The default is the settings'."""
     exclude: Sequence[TrackName | Mapping[str, Any] | str | int] | None
     """What to leave out: ids, tracks' fields, or `{"artist": ...}` for all of an artist's."""
+    candidates: Sequence[TrackName | Mapping[str, Any] | str | int] | None
+    """Up to 10,000 tracks to rank, and no others. The reply's `unmatched` lists unknown ones."""
+    tags: Sequence[str] | None
+    """Keeps only the tracks that have one of these tags."""
+    without_tags: Sequence[str] | None
+    """Leaves out the tracks that have any of these."""
+    boost: Sequence[Boost | Mapping[str, Any]] | None
+    """Each is a track's fields, an `artist` alone or a `tag`, with a `factor` for the score."""
+    max_per_artist: int | None
+    """The most tracks by one artist. The default is 2 in "discover", and otherwise no limit."""
+    variant: str | None
+    """The variant to use, in place of the user's own."""
     region: str | None
     """Leaves out the tracks whose `regions` lack it."""
-    at: int | float | str | None
-    """The time to answer for, in Unix seconds or ISO 8601 with a zone. The default is now.
+    at: int | float | str | datetime | None
+    """The time to answer for, as Unix seconds, or ISO 8601 or a datetime with a zone.
 
-    It ages the signals, and does not rewind the state.
+    The default is now. It ages the signals, and does not rewind the state.
     """
     explain: bool | None
     """Whether to add `reasons` to each track."""
@@ -100,9 +130,13 @@ class Problem(Struct):
 class Reply(Struct, omit_defaults=True, gc=False):
     id: str | int | None
     tracks: list[Recommendation]
+    # What made the list. Only a worker of version 0.1.0 leaves out the first two.
+    list_id: str | None
+    model: str | None
+    variant: str | None
     # The listener's long-term history was not at hand.
     partial: bool = False
-    # The first items of `recent` that match neither a track nor an artist.
+    # The first items of `recent` and `candidates` that match neither a track nor an artist.
     unmatched: list[TrackName] | None = None
 
 

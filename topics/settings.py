@@ -19,6 +19,8 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     # Also the prefix, with a dot, of every other topic that a request may name in `reply_to`.
     replies_topic: TopicName = "segue.replies"
     rejected_topic: TopicName = "segue.rejected"
+    # If given, every list that is served is logged there.
+    served_topic: TopicName | None = None
     # The consumer group that shares the requests out.
     group: Annotated[str, Meta(min_length=1)] = "segue"
     # A sharded deployment's. Unless given, they start with the group's name, which no other has.
@@ -36,14 +38,18 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     # Fixed when a sharded deployment's topics are created.
     shards: Partitions = 24
 
-    # Giving a certificate or a user name turns TLS on, unless this is false.
+    # Giving a certificate, a user name or a token function turns TLS on, unless this is false.
     tls: bool | None = None
     tls_ca_file: str | None = None
     tls_cert_file: str | None = None
     tls_key_file: str | None = None
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = (
+        "SCRAM-SHA-512"
+    )
     sasl_username: str | None = None
     sasl_password: str | None = None
+    # A module:function that gives a token, for OAUTHBEARER in place of a password.
+    sasl_token_function: str | None = None
 
     def __post_init__(self) -> None:
         prefix = re.sub(r"[^A-Za-z0-9._-]", lambda odd: f"_{ord(odd[0]):x}", self.group)[-230:]
@@ -52,11 +58,16 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
                 force_setattr(self, f"{kind}_topic", f"{prefix}.{kind}")
         if (self.sasl_username is None) != (self.sasl_password is None):
             raise ValueError("sasl_username and sasl_password must be given together")
+        if self.sasl_token_function and self.sasl_username is not None:
+            raise ValueError("give sasl_token_function or sasl_username, not both")
+        if self.sasl_mechanism == "OAUTHBEARER" and not self.sasl_token_function:
+            raise ValueError("OAUTHBEARER needs sasl_token_function")
         if self.tls_key_file and not self.tls_cert_file:
             raise ValueError("tls_key_file needs tls_cert_file")
         self.check_names(self.topics)
 
     def check_names(self, topics: tuple[str, ...]) -> None:
+        topics += (self.served_topic,) if self.served_topic else ()
         if len(set(topics)) < len(topics):
             raise ValueError("the topics need different names")
         if sum(map(self.is_reply_topic, topics)) > 1:
@@ -88,7 +99,8 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     def uses_tls(self) -> bool:
         if self.tls is not None:
             return self.tls
-        return bool(self.tls_ca_file or self.tls_cert_file or self.sasl_username)
+        signs_in = self.sasl_username or self.sasl_token_function
+        return bool(self.tls_ca_file or self.tls_cert_file or signs_in)
 
     def is_reply_topic(self, name: str) -> bool:
         return name == self.replies_topic or bool(
@@ -107,5 +119,6 @@ class KafkaSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             window_topic=f"{prefix}.window",
             passed_topic=f"{prefix}.passed",
             returned_topic=f"{prefix}.returned",
+            served_topic=None,
             group=prefix,
         )

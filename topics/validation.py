@@ -31,7 +31,7 @@ from topics.messages import (
 from topics.requests import Request
 from topics.rules import NO_RELEASE, NO_TRACK, latest_play_time, names_a_track, release_day
 
-_FACTS = {fact.__struct_config__.tag: fact for fact in get_args(Fact)}
+FACT_TYPES = {fact.__struct_config__.tag: fact for fact in get_args(Fact)}
 _decode_play = msgspec.json.Decoder(Play).decode
 _decode_fact = msgspec.json.Decoder(Fact).decode
 _decode_request = msgspec.json.Decoder(Request).decode
@@ -54,6 +54,12 @@ def decode_message(data: bytes, now: float) -> Message:
     return _checked_play(play, now)
 
 
+def parse_message(data: bytes) -> Any:
+    """JSON of any shape, within a message's limits."""
+    _check_size(data, InvalidMessage)
+    return _parse(data, InvalidMessage)
+
+
 def decode_fact(data: bytes, now: float) -> Message:
     """Check one message in JSON that is probably no play, whatever its size."""
     try:
@@ -71,9 +77,9 @@ def check_message(value: object, now: float) -> Message:
     kind = value.get("type")
     if kind is None or kind == "play":
         return _checked_play(_convert(value, Play, InvalidMessage), now)
-    if not isinstance(kind, str) or kind not in _FACTS:
-        raise InvalidMessage(f"type must be one of play, {', '.join(_FACTS)}")
-    return _checked_fact(_convert(value, _FACTS[kind], InvalidMessage), now)
+    if not isinstance(kind, str) or kind not in FACT_TYPES:
+        raise InvalidMessage(f"type must be one of play, {', '.join(FACT_TYPES)}")
+    return _checked_fact(_convert(value, FACT_TYPES[kind], InvalidMessage), now)
 
 
 def decode_request(data: bytes, now: float) -> Request:
@@ -114,12 +120,34 @@ def _parse(
 
 def _convert(value: object, kind: Any, error: type[SegueError]) -> Any:
     try:
-        converted = msgspec.convert(value, kind)
+        try:
+            converted = msgspec.convert(value, kind)
+        except msgspec.ValidationError:
+            converted = msgspec.convert(plain_values(value, error), kind)
         # Python values can hold what JSON cannot, and what cannot be stored or sent back.
         _encode(converted)
     except _UNREADABLE as problem:
         raise error(str(problem)[: limits.TEXT_LENGTH]) from None
     return converted
+
+
+def plain_values(value: object, error: type[SegueError]) -> Any:
+    """With JSON's values in place of datetimes, and of numpy's and pandas's."""
+
+    def plain(odd: Any) -> Any:
+        if isinstance(odd, np.datetime64):
+            return str(np.datetime_as_string(odd, "s", "UTC"))
+        if isinstance(odd, datetime):
+            return odd.isoformat()
+        if isinstance(odd, np.generic | np.ndarray):
+            return odd.tolist()
+        raise TypeError(f"a field cannot hold a {type(odd).__name__}")
+
+    try:
+        # Bytes would otherwise pass as text, in base 64.
+        return msgspec.to_builtins(value, enc_hook=plain, builtin_types=[bytes, bytearray])
+    except (TypeError, *_UNREADABLE) as problem:
+        raise error(str(problem)[: limits.TEXT_LENGTH]) from None
 
 
 def _seconds(value: float | str, field: str, error: type[SegueError]) -> int:
@@ -223,5 +251,11 @@ def _checked_request(request: Request, now: float) -> Request:
         raise InvalidRequest("id must be text, or a number of at most 64 bits")
     if request.user is not None:
         request.user = _id_text(request.user, "user", InvalidRequest)
+    if request.variant is not None and (request.model or request.weights):
+        raise InvalidRequest("a variant has its own model and weights: give it, or them")
+    for boost in request.boost or ():
+        is_named = boost.track_id is not None or bool(boost.artist)
+        if is_named == bool(boost.tag):
+            raise InvalidRequest("each item of boost needs one of a track, an artist and a tag")
     request.at = int(now) if request.at is None else _seconds(request.at, "at", InvalidRequest)
     return request

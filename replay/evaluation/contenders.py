@@ -1,5 +1,6 @@
 """The models of a run, as `--model` names them."""
 
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
@@ -19,21 +20,25 @@ class Contender(Struct, frozen=True):
     changes: dict[str, Any] = {}
 
     @classmethod
-    def named(cls, label: str) -> Contender:
+    def named(cls, label: str, own: Collection[str] = ()) -> Contender:
         """Read `MODEL`, or `MODEL:NAME=VALUE,...`.
 
-        A dotted name is a setting. A plain one is the weight of a signal of `paper`, and the
-        signals that are not named then weigh nothing.
+        A dotted name is a setting, and so is `ranker`. Any other is the weight of a signal of
+        `paper`, and the signals that are not named then weigh nothing. `own` are users' models.
 
         >>> Contender.named("knn:knn.neighbours=100").changes
         {'knn.neighbours': '100'}
         """
+        if label in own:
+            return cls(label, label)
         model, _, variation = label.partition(":")
         if model not in MODELS:
-            raise InvalidRequest(f"unknown model {model!r}: choose from {', '.join(MODELS)}")
+            raise InvalidRequest(
+                f"unknown model {model!r}: choose from {', '.join([*MODELS, *own])}"
+            )
         pairs = [pair.partition("=") for pair in variation.split(",") if pair]
-        changes: dict[str, Any] = {_path_of(name): value for name, _, value in pairs if "." in name}
-        if weights := {name: value for name, _, value in pairs if "." not in name}:
+        changes: dict[str, Any] = {_path_of(it): value for it, _, value in pairs if _is_setting(it)}
+        if weights := {name: value for name, _, value in pairs if not _is_setting(name)}:
             if model != "paper":
                 raise InvalidRequest(f"{label}: only the paper model has weights")
             changes = only(weights) | changes
@@ -41,6 +46,10 @@ class Contender(Struct, frozen=True):
             raise InvalidRequest(f"{label}: the models of one run share their tables")
         changed(EngineSettings(), changes)
         return cls(label, model, changes)
+
+
+def _is_setting(name: str) -> bool:
+    return "." in name or name == "ranker"
 
 
 def _path_of(name: str) -> str:

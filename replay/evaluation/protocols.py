@@ -12,6 +12,7 @@ from replay.evaluation.folds import Fold
 from replay.progress import Progress, silent
 from replay.reading import History
 from scoring.settings import EngineSettings
+from topics.messages import Playlist
 
 FOLDS = 4
 TRAINING_SESSIONS = 5
@@ -58,26 +59,42 @@ class Protocol(NamedTuple):
     folds: Callable[[Corpus, int], Iterator[Fold]]
     # What a corpus must have for the protocol to ask anything.
     needs: str
+    # How it splits, for a reader of its results.
+    split: str
     # What a reader of its results must know.
     caveat: str | None = None
     lifts_bounds: bool = False
 
 
 PROTOCOLS = {
-    "stream": Protocol(stream, "a session of two different tracks in its last 20%"),
+    "stream": Protocol(
+        stream,
+        "a session of two different tracks in its last 20%",
+        "The first 80% of the listens, by time, are learned. Each later one that goes on to"
+        " another track in a session is a query, and is learned only after it is asked.",
+    ),
     "sliding-window": Protocol(
         sliding_window,
         f"a user with {FOLDS + TRAINING_SESSIONS} sessions of two or more tracks",
+        f"The last track of each of a user's last {FOLDS} sessions is a query. For each, the"
+        f" {TRAINING_SESSIONS} sessions before it are learned.",
         "This protocol trains on other users' future. Serving bounds and padding are off.",
         lifts_bounds=True,
     ),
     "cross-validation": Protocol(
         cross_validation,
         "a playlist whose last track is not in its opening",
+        f"The playlists are dealt into {FOLDS} folds. The last track of each is a query, with the"
+        " other folds learned.",
         "This protocol ignores the order of the playlists. Serving bounds and padding are off.",
         lifts_bounds=True,
     ),
 }
+
+
+def usual_protocol(history: History) -> str:
+    has_playlists = any(isinstance(fact, Playlist) for fact in history.facts)
+    return "cross-validation" if has_playlists and not len(history.plays) else "stream"
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -88,6 +105,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     # The size of a seeded sample, or None for every query.
     queries: int | None = None
     random_seed: int = 0
+
+    def in_force(self, settings: EngineSettings) -> EngineSettings:
+        lifts_bounds = PROTOCOLS[self.protocol].lifts_bounds
+        return EngineSettings.unbounded(settings) if lifts_bounds else settings
 
     def corpus(
         self, history: History, settings: EngineSettings, progress: Progress = silent

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import astuple
+
+from replay.evaluation.comparing import LEAST_LISTENERS, SIGNIFICANCE, Comparison
 from replay.evaluation.metrics import HEAD
-from replay.evaluation.summary import CUTOFFS, SIGNIFICANCE, Comparison, Figures, Summary
+from replay.evaluation.summary import CUTOFFS, HEADLINE, Figures, Summary
 
 HIGHER, LOWER, NOTHING = "▲", "▼", "–"
 SPLIT_TITLES = {
@@ -31,6 +34,43 @@ class ResultTable(NamedTuple):
     rows: list[list[str]]
 
 
+def verdict(summary: Summary) -> str:
+    """Who won, by how much, and how surely."""
+    asked = f"{summary.queries:,} queries of {summary.users:,} listener" + "s" * (summary.users > 1)
+    rates = {label: f"{row[HEADLINE]:.3f}" for label, row in summary.models.items()}
+    if summary.lead is None:
+        [(label, rate)] = rates.items()
+        return f"{label} has an HR@20 of {rate}, on {asked}."
+    first, second, lead = astuple(summary.lead)
+    if not lead.difference:
+        return f"{first} and {second} tie for the best HR@20, at {rates[first]}, on {asked}."
+    by = f"{lead.difference:.3f}" if lead.gain is None else f"{lead.gain:.1%}"
+    if lead.interval is None:
+        surely = "That is too few listeners to say that it would hold for others."
+    else:
+        spread = (
+            _span(lead.gain_interval, ".1%") if lead.gain_interval else _span(lead.interval, ".3f")
+        )
+        surely = "The lead is significant" if lead.significant else "The lead may be chance"
+        surely += f": its {1 - SIGNIFICANCE:.0%} interval is {spread}."
+    return (
+        f"{first} {'wins' if lead.significant else 'is ahead'}, with an HR@20 of {rates[first]}"
+        f" against {rates[second]} for {second}: {by} higher, on {asked}. {surely}"
+    )
+
+
+def _span(interval: tuple[float, float], style: str) -> str:
+    return " to ".join(f"{it:+{style}}" for it in interval)
+
+
+def warnings(summary: Summary) -> list[str]:
+    return [
+        f"The weights of {label} {it.warning}. If this is that data, its figures are too high."
+        for label, it in summary.provenance.weights.items()
+        if it.warning
+    ]
+
+
 def heading(summary: Summary) -> str:
     return (
         f"{summary.protocol}, mode {summary.mode}, seed {summary.random_seed}. "
@@ -45,9 +85,10 @@ def footnotes(summary: Summary) -> list[str]:
     ).format(**summary.data)
     marks = (
         f"{HIGHER} {LOWER} Higher or lower than {summary.baseline}: "
-        f"a paired t-test on per-user means, p < {SIGNIFICANCE}."
+        f"p < {SIGNIFICANCE}, by a jackknife over listeners. Every figure is a mean over queries."
     )
-    return [marks] * any(summary.comparisons.values()) + [data, *summary.notes]
+    is_tested = summary.comparisons and summary.users >= LEAST_LISTENERS
+    return [marks] * bool(is_tested) + [data, *summary.notes]
 
 
 def tables(summary: Summary) -> Iterator[ResultTable]:
@@ -56,10 +97,10 @@ def tables(summary: Summary) -> Iterator[ResultTable]:
     yield _table("Mean reciprocal rank", summary, _capitals(*(f"mrr@{n}" for n in CUTOFFS)))
     if any(summary.comparisons.values()):
         yield ResultTable(
-            f"Gain over {summary.baseline} in per-user means ({1 - SIGNIFICANCE:.0%} interval)",
+            f"Gain over {summary.baseline} ({1 - SIGNIFICANCE:.0%} interval)",
             ["Model", *map(str.upper, _HEADLINES)],
             [
-                [label, *(_gain(tests[name]) for name in _HEADLINES)]
+                [label, *(gain_text(tests[name]) for name in _HEADLINES)]
                 for label, tests in summary.comparisons.items()
             ],
         )
@@ -96,8 +137,7 @@ def _cell(value: float | None, comparison: Comparison | None) -> str:
     return (NOTHING if value is None else f"{value:.3f}") + _mark(comparison)
 
 
-def _gain(comparison: Comparison) -> str:
-    if comparison.gain_interval is None:
-        return NOTHING + _mark(comparison)
-    low, high = comparison.gain_interval
-    return f"{comparison.gain:+.1%} ({low:+.0%}, {high:+.0%}){_mark(comparison)}"
+def gain_text(comparison: Comparison) -> str:
+    gain = NOTHING if comparison.gain is None else f"{comparison.gain:+.1%}"
+    spread = f" ({_span(comparison.gain_interval, '.1%')})" if comparison.gain_interval else ""
+    return gain + spread + _mark(comparison)

@@ -22,7 +22,7 @@ class Outcome(Struct):
     coverage: dict[str, float]
 
 
-def evaluate(asker: Asker, folds: list[Fold], lists: BinaryIO | None = None) -> Outcome:
+def score_lists(asker: Asker, folds: list[Fold], lists: BinaryIO | None = None) -> Outcome:
     """Score each contender on each query. `lists` gets a line for each query."""
     labels = folds[0].corpus.labels
     scores: dict[str, list[pl.DataFrame]] = {each.label: [] for each in asker.contenders}

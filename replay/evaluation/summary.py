@@ -1,19 +1,21 @@
 """From a row for each query to the figures of a run, with their tests."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 from msgspec import Struct
-from scipy.special import stdtr, stdtrit
 
+from replay.evaluation.comparing import LEAST_LISTENERS, Comparison, compare_paired
 from replay.evaluation.corpus import Corpus
 from replay.evaluation.metrics import MISS
-from replay.evaluation.protocols import PROTOCOLS, Plan
+from replay.evaluation.protocols import PROTOCOLS
+from replay.evaluation.provenance import Provenance, provenance_of
+from replay.evaluation.query_loop import Asker
 from replay.evaluation.scores import Outcome
 
 CUTOFFS = (1, 10, 20, 50, 100)
-SIGNIFICANCE = 0.05
+HEADLINE = "hr@20"
 QUALITIES = (
     "artist_diversity",
     "artist_coherence",
@@ -33,28 +35,17 @@ def hit(cutoff: int) -> pl.Expr:
     return pl.col("rank").is_between(MISS + 1, cutoff)
 
 
-MEANS = {
-    **{f"hr@{n}": hit(n).mean() for n in CUTOFFS},
-    **{f"mrr@{n}": pl.when(hit(n)).then(1 / pl.col("rank")).otherwise(0).mean() for n in CUTOFFS},
-    **{name: pl.col(name).cast(pl.Float64).mean() for name in QUALITIES},
+# Each figure is the mean of one of these over the queries.
+VALUES = {
+    **{f"hr@{n}": hit(n).cast(pl.Float64) for n in CUTOFFS},
+    **{f"mrr@{n}": pl.when(hit(n)).then(1 / pl.col("rank")).otherwise(0) for n in CUTOFFS},
+    **{name: pl.col(name).cast(pl.Float64) for name in QUALITIES},
 }
 _milliseconds = pl.col("seconds").cast(pl.Float64) * 1000
 TIMES = {
     "mean_ms": _milliseconds.mean(),
     **{f"p{share}_ms": _milliseconds.quantile(share / 100) for share in (50, 90, 99)},
 }
-
-
-class Comparison(Struct):
-    """A paired t-test on per-user means. Intervals are at 1 − SIGNIFICANCE."""
-
-    difference: float
-    interval: tuple[float, float]
-    p: float
-    significant: bool
-    # The difference as a share of the baseline's mean, unless that is 0.
-    gain: float | None = None
-    gain_interval: tuple[float, float] | None = None
 
 
 class Figures(Struct):
@@ -66,6 +57,14 @@ class Figures(Struct):
     comparisons: dict[str, dict[str, Comparison]]
 
 
+class Lead(Struct):
+    """The best model by HEADLINE, against the next."""
+
+    first: str
+    second: str
+    comparison: Comparison
+
+
 class Summary(Figures):
     protocol: str
     mode: str
@@ -74,62 +73,51 @@ class Summary(Figures):
     data: dict[str, Any]
     splits: dict[str, Figures]
     notes: list[str]
+    lead: Lead | None
+    provenance: Provenance
 
 
-def compare(ours: np.ndarray, baseline: np.ndarray) -> Comparison | None:
-    """Test two models' means for the same users. It takes two users who have both."""
-    paired = ~np.isnan(ours - baseline)
-    ours, baseline = ours[paired], baseline[paired]
-    if len(ours) < 2:
-        return None
-    freedom = len(ours) - 1
-
-    def error(values: np.ndarray) -> float:
-        return float(values.std(ddof=1) / len(values) ** 0.5)
-
-    def interval(centre: float, standard_error: float) -> tuple[float, float]:
-        margin = float(stdtrit(freedom, 1 - SIGNIFICANCE / 2)) * standard_error
-        return centre - margin, centre + margin
-
-    difference, spread = float(np.mean(ours - baseline)), error(ours - baseline)
-    p = float(2 * stdtr(freedom, -abs(difference) / spread) if spread else difference == 0)
-    result = Comparison(difference, interval(difference, spread), p, p < SIGNIFICANCE)
-    if base := float(baseline.mean()):
-        result.gain = difference / base
-        # The delta method, as the baseline's mean is an estimate too.
-        residuals = ours - (1 + result.gain) * baseline
-        result.gain_interval = interval(result.gain, error(residuals) / base)
-    return result
+def _by_listener(rows: pl.DataFrame) -> dict[str, np.ndarray]:
+    """For each figure, each listener's sum and count."""
+    sums = {name: pl.struct(sum=it.sum(), count=it.count()) for name, it in VALUES.items()}
+    totals = rows.group_by("user").agg(**sums).sort("user")
+    return {name: totals[name].struct.unnest().to_numpy() for name in VALUES}
 
 
 def _figures(outcome: Outcome, chosen: pl.Expr, baseline: str) -> Figures:
     queries = outcome.queries.select("user", "heard", "repeating")
-    models, by_user = {}, {}
+    models, totals = {}, {}
     for label, scores in outcome.scores.items():
         rows = queries.hstack(scores).filter(chosen)
-        models[label] = rows.select(**MEANS, **TIMES).row(0, named=True)
-        by_user[label] = rows.group_by("user").agg(**MEANS).sort("user")
-    theirs = by_user.pop(baseline)
+        means = {name: value.mean() for name, value in VALUES.items()}
+        models[label] = rows.select(**means, **TIMES).row(0, named=True)
+        totals[label] = _by_listener(rows)
+    theirs = totals.pop(baseline)
     comparisons = {
-        label: {
-            name: comparison
-            for name in MEANS
-            if (comparison := compare(ours[name].to_numpy(), theirs[name].to_numpy()))
-        }
-        for label, ours in by_user.items()
+        label: {name: it for name in VALUES if (it := compare_paired(ours[name], theirs[name]))}
+        for label, ours in totals.items()
     }
-    return Figures(len(rows), len(theirs), models, comparisons)
+    return Figures(len(rows), rows["user"].n_unique(), models, comparisons)
 
 
-def summarise(outcome: Outcome, corpus: Corpus, plan: Plan, baseline: str) -> Summary:
-    whole = _figures(outcome, pl.lit(True), baseline)
+def _lead(outcome: Outcome, whole: Figures) -> Lead | None:
+    if len(ranking := sorted(whole.models, key=lambda it: -whole.models[it][HEADLINE])) < 2:
+        return None
+    users = outcome.queries.select("user")
+    first, second = (_by_listener(users.hstack(outcome.scores[it]))[HEADLINE] for it in ranking[:2])
+    return Lead(ranking[0], ranking[1], cast(Comparison, compare_paired(first, second)))
+
+
+def summarise(outcome: Outcome, corpus: Corpus, asker: Asker, baseline: str) -> Summary:
+    whole, plan = _figures(outcome, pl.lit(True), baseline), asker.plan
     for label, figures in whole.models.items():
         figures["coverage"] = outcome.coverage[label]
+    provenance = provenance_of(corpus, outcome.queries, asker)
     notes = [caveat] if (caveat := PROTOCOLS[plan.protocol].caveat) else []
     if plan.mode == "discover":
         notes.append("Only unheard answers are asked for, and no model may list a heard track.")
-    if whole.users < 2 and whole.comparisons:
-        notes.append("The t-tests need two users or more, so no difference is marked.")
+    if whole.users < LEAST_LISTENERS and whole.comparisons:
+        notes.append(f"Intervals need {LEAST_LISTENERS} listeners, so no difference is marked.")
     # Kamehkhosh et al., eq. 3.
     repeats = corpus.listens.group_by("user").agg(rate=1 - pl.col("track").n_unique() / pl.len())
     return Summary(
@@ -150,4 +138,6 @@ def summarise(outcome: Outcome, corpus: Corpus, plan: Plan, baseline: str) -> Su
         },
         {name: _figures(outcome, chosen, baseline) for name, chosen in SPLITS.items()},
         notes,
+        _lead(outcome, whole),
+        provenance,
     )

@@ -14,7 +14,7 @@ from replay.evaluation.folds import Fold
 from replay.evaluation.metrics import MISS
 from replay.evaluation.protocols import Plan
 from replay.evaluation.query_loop import Asker
-from replay.evaluation.scores import Outcome, evaluate
+from replay.evaluation.scores import score_lists
 from replay.evaluation.signal_scores import SignalScores
 from replay.evaluation.summary import Summary, summarise
 from replay.progress import Progress, silent
@@ -63,17 +63,18 @@ def tune(
     test_folds = plan.folds(corpus, since=corpus.test_start)
     folds = _validation_folds(corpus, plan)
 
-    def before_and_after(folds: list[Fold]) -> Outcome:
+    def before_and_after() -> Asker:
         contenders = [Contender("before", "paper"), Contender("after", "paper", changes)]
-        return evaluate(Asker(plan, contenders, settings, progress=progress), folds)
+        return Asker(plan, contenders, settings, progress=progress)
 
     changes = _climb(SignalScores(plan, folds, settings, progress), settings, cutoff)
     # The search saw only the top of each signal, so the model itself has the last word.
-    validation = before_and_after(folds)
+    validation = score_lists(before_and_after(), folds)
     values = [hit_rate(scores["rank"].to_numpy(), cutoff) for scores in validation.scores.values()]
     if values[1] <= values[0]:
         changes, values[1] = {}, values[0]
-    test = summarise(before_and_after(test_folds), corpus, plan, "before")
+    asker = before_and_after()
+    test = summarise(score_lists(asker, test_folds), corpus, asker, "before")
     return Tuning(changed(settings, changes), changes, len(validation.queries), values, test)
 
 

@@ -130,7 +130,7 @@ def examples(
     for engine, request, answer in questions(corpus, settings, rows, random):
         model = engine.hybrid
         engine.context.open(request, 1)
-        if not (tracks := engine.context.tracks_named(answer)):
+        if not (tracks := engine.context.names.tracks(answer)):
             yield None
             continue
         model.propose(request)

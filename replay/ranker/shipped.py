@@ -90,7 +90,8 @@ def main(
 ) -> None:
     examples = [it for file in files for it in examples_in(file, False, until, queries)]
     examples += examples_in(listeners, True, until, queries) if listeners else []
-    save_weights(fit(examples, EPOCHS, np.random.default_rng(0), lambda *_: None), ABOUT, out)
+    weights = fit(examples, EPOCHS, np.random.default_rng(0), lambda *_: None)
+    save_weights(weights, ABOUT, out, until)
 
 
 if __name__ == "__main__":

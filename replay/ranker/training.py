@@ -76,7 +76,8 @@ def train_ranker(
     before, after = _accuracy(corpus, settings, later, rivals, random, progress)
     kept_old = keep_better and sum(before.values()) >= sum(after.values())
     if not kept_old:
-        save_weights(weights, f"Fitted by `segue train` to {len(found):,} examples.", out)
+        until = int(corpus.times[corpus.test_start]) if corpus.is_timed else None
+        save_weights(weights, f"Fitted by `segue train` to {len(found):,} examples.", out, until)
     return RankerResult(before, after, len(later), kept_old)
 
 

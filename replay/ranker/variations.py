@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from state.facts.batch import Plays
 from state.facts.names import track_id_of
@@ -34,7 +35,7 @@ def newcomers(plays: Plays, random: np.random.Generator, kept: float = 0.3) -> P
 
 def without_artists(plays: Plays) -> Plays:
     mentions = [(track_id_of(*it[:3]), None, None, None, None) for it in plays.mentions]
-    return Plays(plays.rows, plays.users, list(mentions), plays.sessions, plays.sources)
+    return replace(plays, mentions=list(mentions))
 
 
 def scrobbled(plays: Plays, skips: np.ndarray) -> Plays:

@@ -1,7 +1,7 @@
 """Reading histories, playlists, tags, follows and libraries from the files that people have."""
 
 from replay.reading.errors import UnreadableFile
-from replay.reading.history import History, HistoryStream, read_history, stream_history
+from replay.reading.history import History, HistoryStream, listed, read_history, stream_history
 from replay.reading.options import ReadOptions
 from replay.reading.report import LeftOut
 
@@ -11,6 +11,7 @@ __all__ = [
     "LeftOut",
     "ReadOptions",
     "UnreadableFile",
+    "listed",
     "read_history",
     "stream_history",
 ]

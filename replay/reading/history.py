@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from os import PathLike
+from pathlib import Path
+from typing import Any
 
 import polars as pl
 from msgspec import Struct
@@ -12,6 +14,7 @@ from replay.reading.contents import Contents
 from replay.reading.context import ImportContext
 from replay.reading.errors import UnreadableFile
 from replay.reading.folders import Progress, files_of
+from replay.reading.frames import NAME, file_of, is_frame
 from replay.reading.options import ReadOptions
 from replay.reading.packing import packed_plays
 from replay.reading.report import PLACES_SHOWN, LeftOut, Report
@@ -21,7 +24,8 @@ from state.facts.batch import Batch, Plays
 from state.facts.names import fold
 from topics.messages import Fact
 
-Paths = Sequence[str | PathLike[str]]
+# Each is a path, or a pandas or polars frame.
+Paths = Sequence[Any]
 
 
 class History(Struct):
@@ -67,6 +71,11 @@ def _batches(facts: Iterable[Fact], stretches: Iterable[Plays], size: int) -> It
         del plays  # before the next is made
 
 
+def listed(sources: Any) -> Paths:
+    """One source or many, as many."""
+    return [sources] if isinstance(sources, str | PathLike) or is_frame(sources) else list(sources)
+
+
 def read_history(
     paths: Paths, options: ReadOptions, now: float, progress: Progress | None = None
 ) -> History:
@@ -86,15 +95,18 @@ def stream_history(
 
 
 def _read(
-    paths: Paths, context: ImportContext, progress: Progress | None, spill: Spill | None
+    sources: Paths, context: ImportContext, progress: Progress | None, spill: Spill | None
 ) -> HistoryStream:
     contents, columns, report = Contents(context, spill), context.options.columns, context.report
+    for frame in filter(is_frame, sources):
+        contents.read(Path(NAME), file_of(frame))
+    paths = [it for it in sources if not is_frame(it)]
     for path, files in files_of(paths, progress or (lambda done, total: None)):
         contents.read(path, files)
     for field in sorted(columns.keys() - context.mapped):
         raise UnreadableFile(f"--columns names {columns[field]!r}, which no file has")
     if not contents.rows:
-        raise contents.nothing_in(", ".join(map(str, paths[:PLACES_SHOWN])))
+        raise contents.nothing_in(", ".join(map(str, paths[:PLACES_SHOWN])) or NAME)
     count, users = 0, pl.DataFrame(schema={"user": pl.String, LINE: pl.Int64})
     for some in map(contents.surviving, contents.plays.scan(users.columns)):
         count += len(some)

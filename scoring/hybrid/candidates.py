@@ -1,8 +1,15 @@
 """From the seeds to a shortlist of the tracks most likely to come next."""
 
 from scoring.heap import leaders
-from scoring.hybrid.evidence import LEAST_HISTORY, Evidence, artist_slot, weigh_votes
-from scoring.hybrid.layout import DeclaredEvidence, extend, gather
+from scoring.hybrid.evidence import (
+    LEAST_HISTORY,
+    Evidence,
+    artist_slot,
+    shortlisted,
+    track_slot,
+    weigh_votes,
+)
+from scoring.hybrid.layout import SLOTS, DeclaredEvidence, extend, gather
 from scoring.request.filters import allowed
 from scoring.request.query import Query
 from state.hashing import home_of
@@ -63,7 +70,28 @@ def _likeliest(tables: Tables, query: Query, evidence: Evidence) -> Array[int]:
         priors[slot] *= allowed(tables, query, evidence.candidates[slot].track)
     priors[0] = 0
     size = WIDE_SHORTLIST if evidence.progress.history < LEAST_HISTORY else SHORTLIST
+    if query.asked.max_per_artist:
+        size = max(WIDE_SHORTLIST, 4 * query.asked.wanted)
     return leaders(priors, max(size, query.asked.wanted))
+
+
+@routine
+def _add_put_forward(tables: Tables, query: Query, evidence: Evidence) -> None:
+    progress, is_listed = evidence.progress, evidence.values
+    progress.most_candidates = SLOTS - 1
+    is_listed[: progress.candidates + len(query.put_forward[0])] = 0
+    for slot in shortlisted(evidence):
+        is_listed[slot] = 1
+    for track in query.put_forward[0]:
+        if allowed(tables, query, track):
+            artist = tables.tracks[track].artist
+            slot = track_slot(evidence, track, artist)
+            if not is_listed[slot]:
+                evidence.candidates[slot].artist_slot = artist_slot(evidence, artist)
+                evidence.shortlist[progress.shortlisted], is_listed[slot] = slot, 1
+                progress.shortlisted += 1
+    if query.asked.only_candidates or query.asked.wants_tags or not progress.rivals:
+        progress.rivals = progress.shortlisted
 
 
 @routine
@@ -84,4 +112,6 @@ def make_shortlist(tables: Tables, query: Query, evidence: DeclaredEvidence) -> 
     for slot in chosen:
         evidence.shortlist[kept] = slot
         kept += allowed(tables, query, evidence.candidates[slot].track)
-    evidence.progress.shortlisted = kept
+    evidence.progress.shortlisted = evidence.progress.rivals = kept
+    if len(query.put_forward[0]):
+        _add_put_forward(tables, query, evidence)

@@ -47,6 +47,7 @@ class _Progress(Record):
     candidates: i8
     artists: i8
     shortlisted: i8
+    rivals: i8  # how many of those share the chance. The rest are only there to be boosted.
     assured: i8
     # Which source is at work, and the count of candidates that it may not pass.
     source: i8

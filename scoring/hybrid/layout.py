@@ -13,6 +13,7 @@ from scoring.hybrid.weights_file import read_shipped
 from scoring.request.query import Query
 from state.kernel import Column, Record, Single, f4, fields_of, routine
 from state.tables import Tables
+from topics import limits
 
 ARTIST_SHARE = "artist_share_"
 _MOST_SLOTS = 2**16
@@ -52,7 +53,7 @@ FEATURES = (
     *fields_of(Facts),
 )
 # Slot 0 stands for none, and `track_slot` writes to the one after the last.
-SLOTS = 2 + sum(source.most_candidates for source in SOURCES.values())
+SLOTS = 2 + limits.CANDIDATES + sum(source.most_candidates for source in SOURCES.values())
 if len(set(FEATURES)) < len(FEATURES):
     raise TypeError(f"two features are named {max(FEATURES, key=FEATURES.count)}")
 if SLOTS > _MOST_SLOTS:

@@ -7,7 +7,7 @@ from scoring.hybrid.features import CONTEXT_WIDTH, WIDTH
 from scoring.hybrid.layout import SOURCES, DeclaredEvidence
 from scoring.hybrid.ranker import Network, rank
 from scoring.hybrid.reasons import LAST_RESORT, MOST_REASONS, reasons_for
-from scoring.hybrid.weights import load_weights
+from scoring.hybrid.weights import Weights
 from scoring.model import Model
 from scoring.request.context import Context
 from state.kernel import f4, zeros
@@ -15,9 +15,9 @@ from topics.requests import Request
 
 
 class Hybrid(Model):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, weights: Weights) -> None:
         super().__init__(context)
-        self.network = Network(load_weights(context.settings.ranker))
+        self.network = Network(weights)
         self.evidence = DeclaredEvidence()
         self._features = zeros(0, f4)
         context.keep_up(self.evidence)

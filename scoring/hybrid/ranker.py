@@ -8,12 +8,11 @@ import math
 
 import numpy as np
 
-from scoring.heap import bracket
 from scoring.hybrid.evidence import shortlisted
 from scoring.hybrid.features import CONTEXT_WIDTH, WIDTH, features_of
 from scoring.hybrid.layout import DeclaredEvidence, weigh
 from scoring.hybrid.weights import FIRST_UNITS, Weights
-from scoring.request.answer import propose
+from scoring.request.answer import likely_winners, propose
 from scoring.request.query import Query
 from state.kernel import (
     Array,
@@ -87,12 +86,12 @@ def rank(
         top = max(top, logit)
     for row in range(len(slots)):
         chances[row] = math.exp(max(_LEAST_LOGIT, logits[row] - top))
-        total += chances[row]
+        total += chances[row] * (row < evidence.progress.rivals)
     for row in range(len(slots)):
         evidence.values[row] = chances[row] / total
     weigh(tables, query, evidence)
     chances = evidence.values[: len(slots)]
-    low = bracket(chances, query.asked.wanted)[0]
+    low = likely_winners(query, chances, query.asked.wanted)
     for row, slot in enumerate(slots):
         if chances[row] >= low:
             propose(tables, query, evidence.candidates[slot].track, chances[row])

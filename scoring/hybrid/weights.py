@@ -7,6 +7,7 @@ import numpy as np
 
 from scoring.hybrid import weights_file
 from scoring.hybrid.layout import CONTEXT, FEATURES
+from state.store.disk import whole_file
 from topics.errors import SegueError
 
 FIRST_UNITS = 32
@@ -70,8 +71,9 @@ def _by_name(rows: np.ndarray, names: tuple[str, ...], declared: tuple[str, ...]
     return placed
 
 
-def save_weights(weights: Weights, about: str, path: Path) -> None:
+def save_weights(weights: Weights, about: str, path: Path, until: int | None = None) -> None:
     rounded = {name: [float(f"{x:.5g}") for x in weights[name].ravel()] for name in SHAPES}
-    path.write_bytes(
-        weights_file.encode(weights_file.WeightsFile(about, FEATURES, CONTEXT, rounded))
-    )
+    stored = weights_file.WeightsFile(about, FEATURES, CONTEXT, rounded, until)
+    # A worker may reload it at any moment.
+    with whole_file(path, replace=True, mode=0o666) as file:
+        file.write(weights_file.encode(stored))

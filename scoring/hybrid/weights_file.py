@@ -13,6 +13,8 @@ class WeightsFile(msgspec.Struct):
     features: tuple[str, ...]
     context: tuple[str, ...]
     weights: dict[str, list[float]]
+    # They were fitted to plays before this Unix time, if that is known.
+    until: int | None = None
 
 
 def decode(data: bytes) -> WeightsFile:

@@ -7,7 +7,7 @@ import numpy as np
 from scoring.heap import Scored, best_first, offer
 from scoring.model import Model
 from scoring.modes.fallbacks import pad
-from scoring.modes.pool import begin_pool, chance, enter, luck_of_the_day
+from scoring.modes.pool import begin_pool, chance, enter, enter_boosted, luck_of_the_day
 from scoring.modes.reasons import (
     LIBRARY,
     MODEL,
@@ -60,7 +60,7 @@ def _note_what_was_heard(tables: Tables, query: Query, known: Sums) -> None:
         count += seed.track >= 0 and not seed.stand_in
         if seed.artist != NONE:
             add(known, seed.artist, 1.0)
-    keep_varied(query, MAX_PER_ARTIST, count)
+    keep_varied(query, count)
     for at in range(count):
         prefetch(tables.tracks, heard[min(at + 16, count - 1)])
         note_song(tables, query, heard[at])
@@ -73,7 +73,7 @@ def _enter_hits(
     tables: Tables, query: Query, artist: int, weight: float, reason: int, is_known: bool
 ) -> None:
     """The artist's most widely heard tracks that are left."""
-    hits, room, song = tables.hits[artist], MAX_PER_ARTIST, 0
+    hits, room, song = tables.hits[artist], min(query.asked.max_per_artist, query.asked.wanted), 0
     for hit in hits[:MOST_HITS_TRIED]:
         if tables.tracks[hit.item].song != song and is_open_to(tables, query, hit.item):
             # Of a known artist, the best may be gone.
@@ -182,7 +182,7 @@ def _discover(
     tags: Sums,
 ) -> np.ndarray:
     asked, proposed = query.asked, begin_pool(query)
-    asked.wanted = n
+    asked.wanted, asked.max_per_artist = n, asked.max_per_artist or MAX_PER_ARTIST
     anchors, count = seed_artists(tables, query, artists), n + 20
     is_seeded = not asked.stored and len(anchors) > 0
     taste = taste_of(tables, query, 0 if is_seeded else max(n, TASTE_ARTISTS), artists)
@@ -207,14 +207,16 @@ def _discover(
         )
     _scale_from(query, first)
     if len(taste):
-        if len(query.pool[0]) - first < n:
+        if len(query.pool[0]) - first < n and not asked.only_candidates:
             _enter_strangers(tables, query, n, luck, known)
         unplayed = unplayed_by_favorites(tables, query, taste, luck, artists)
         for track in unplayed[: 1 + n // PLACES_PER_UNPLAYED]:
             enter(tables, query, track.item, 1 + track.score, UNPLAYED)
     for mate in album_of_thin_seed(tables, query, MAX_PER_ARTIST if is_seeded else 0):
         enter(tables, query, mate, 2 * IN_SESSION, SEED_ALBUM)
-    _enter_proposed(tables, query, proposed, is_seeded, artists)
+    is_narrow = asked.only_candidates or asked.wants_tags
+    _enter_proposed(tables, query, proposed, is_seeded and not is_narrow, artists)
+    enter_boosted(tables, query)
     reasons = _take_by_turns(tables, query, known)
     clear(known)
     clear(tags)

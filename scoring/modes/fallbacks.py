@@ -2,6 +2,7 @@
 
 from scoring.heap import Scored, best_first, offer
 from scoring.modes.reasons import (
+    BOOSTED,
     LIBRARY,
     LOVED,
     LOVED_ARTIST,
@@ -22,6 +23,7 @@ from scoring.modes.related import (
 from scoring.request.answer import append, is_open_to
 from scoring.request.context import Context
 from scoring.request.query import Query
+from scoring.request.rules import boost_of
 from scoring.request.skips import disliked
 from scoring.request.top import best_artists
 from scoring.request.verdicts import loved_artists, loved_tracks
@@ -40,7 +42,7 @@ SESSIONS_PER_OWNER = 3
 LISTENS_PER_SESSION = 30
 
 NEAR_SOURCES = SEED_ALBUM, SEED_ARTIST, TAGGED_LIKE, PLAYED_WITH
-SOURCES = *NEAR_SOURCES, LOVED, LOVED_ARTIST, POPULAR_NOW, POPULAR
+SOURCES = BOOSTED, *NEAR_SOURCES, LOVED, LOVED_ARTIST, POPULAR_NOW, POPULAR
 
 
 @routine
@@ -88,16 +90,20 @@ def add_popular_now(tables: Tables, query: Query, tracks: Sums) -> None:
 
 
 @routine
-def _take_popular(tables: Tables, query: Query, now: Sums, everything: bool) -> bool:
-    """Returns whether some of the best had to give way to others, so that there may be more."""
+def _take_popular(tables: Tables, query: Query, some: Sums, everything: bool, last: bool) -> bool:
+    """Returns whether some of the best had to give way to others, so that there may be more.
+
+    Only as the `last` resort does it take what the listener dislikes.
+    """
     best, size = query.best[: query.asked.wanted - query.asked.found], 0
-    for place in range(tables.count.tracks if everything else now.state.size):
-        track = place if everything else int64(now.items[place])
+    for place in range(tables.count.tracks if everything else some.state.size):
+        track = place if everything else int64(some.items[place])
         about = tables.tracks[track]
-        score = 1.0 * about.reach if everything else now.values[place] * about.reach**0.5
+        score = 1.0 * about.reach if everything else some.values[place] * about.reach**0.5
+        score *= boost_of(tables, query, track)
         if disliked(tables, query, track):
             score = -1 / (1 + score)
-            if not everything:
+            if not last:
                 continue
         if (size < len(best) or score >= best[0].score) and is_open_to(tables, query, track):
             size = offer(best, size, score, about.tiebreak, track)
@@ -132,9 +138,14 @@ def _pad(
             near = best_artists(tables, artists, RELATED_ARTISTS, False)
         _take_in_turn(tables, query, tables.hits, near)
     else:
+        everything = source == POPULAR and not query.asked.only_candidates
         if source == POPULAR_NOW:
             add_popular_now(tables, query, tracks)
-        while _take_popular(tables, query, tracks, source == POPULAR):
+        elif not everything:
+            for track in query.put_forward[0]:
+                if source == POPULAR or boost_of(tables, query, track) > 1:
+                    add(tracks, track, 1.0)
+        while _take_popular(tables, query, tracks, everything, source == POPULAR):
             pass
     clear(tracks)
     clear(artists)
@@ -144,7 +155,7 @@ def _pad(
 
 def pad(context: Context, found: int, wanted: int, sources: tuple[int, ...] = SOURCES) -> list[int]:
     """Fill a closed answer, if the settings allow. Returns the reason for each track added."""
-    if found == wanted or not context.settings.padding:
+    if found == wanted or not context.pads:
         return []
     tables, query = context.tables, context.query
     sums = (

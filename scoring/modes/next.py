@@ -51,7 +51,9 @@ def fill_list(context: Context, model: Model, request: Request, n: int) -> list[
     context.open(request, n)
     model.propose(request)
     reasons = [MODEL] * close(tables, query)
-    if request.recent and context.settings.padding and _are_seeds_unplayed(tables, query):
+    # Where the request says how the list is made up, the model's order stands.
+    is_free = request.candidates is None and not (request.boost or request.max_per_artist)
+    if request.recent and is_free and context.pads and _are_seeds_unplayed(tables, query):
         reasons = _put_near_first(context, len(reasons), n)
     if len(reasons) < n:
         reasons += pad(context, len(reasons), n)

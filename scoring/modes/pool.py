@@ -1,14 +1,19 @@
 """The tracks that a mode cuts its list from, each with a weight and a reason."""
 
 from scoring.heap import Scored, best_first
-from scoring.modes.reasons import LOVED, LOVED_ARTIST, MODEL
+from scoring.modes.reasons import BOOSTED, LOVED, LOVED_ARTIST, MODEL
 from scoring.request.context import Context
+from scoring.request.filters import allowed
 from scoring.request.query import Candidate, Query
+from scoring.request.rules import boost_of
 from scoring.request.verdicts import is_loved, love_gain
 from state.facts.names import stable_hash
 from state.hashing import mix
 from state.kernel import Array, grow, routine, truncate
 from state.tables import DAY, Tables
+
+# Before its boost. A pool's heaviest entries weigh about 1.
+FAR_WEIGHT = 1e-4
 
 
 def luck_of_the_day(context: Context) -> int:
@@ -37,7 +42,16 @@ def enter(tables: Tables, query: Query, track: int, weight: float, reason: int) 
     gain = 1.0 if reason == MODEL else love_gain(tables, query, track)
     if gain > 1:
         weight, reason = weight * gain, LOVED if is_loved(tables, query, track) else LOVED_ARTIST
+    weight *= 1.0 if reason == MODEL else boost_of(tables, query, track)
     entry = grow(query.pool, 0)[-1]
     entry.track, entry.artist, entry.reason = track, tables.tracks[track].artist, reason
     entry.weight, entry.is_filler = max(weight, 1e-30), False
     return entry
+
+
+@routine
+def enter_boosted(tables: Tables, query: Query) -> None:
+    """A large enough factor wins a place for a track that nothing else points to."""
+    for track in query.put_forward[0]:
+        if boost_of(tables, query, track) > 1 and allowed(tables, query, track):
+            enter(tables, query, track, FAR_WEIGHT, BOOSTED)

@@ -1,6 +1,10 @@
 """What a mode says of a track that it adds. Each is a fixed phrase, so none can name a listener."""
 
 from scoring.model import Model
+from scoring.request.query import Query
+from scoring.request.rules import boost_of
+from state.kernel import kernel
+from state.tables import Tables
 
 TEXTS = (
     "by an artist you are playing",
@@ -14,6 +18,7 @@ TEXTS = (
     "new to you, by one of your favourite artists",
     "you love this track",
     "by an artist you love",
+    "featured",
     "popular now",
     "popular overall",
     "from the rest of the library",
@@ -30,6 +35,7 @@ TEXTS = (
     UNPLAYED,
     LOVED,
     LOVED_ARTIST,
+    BOOSTED,
     POPULAR_NOW,
     POPULAR,
     LIBRARY,
@@ -39,7 +45,17 @@ TEXTS = (
 OF_TASTE = OWN_ARTIST - SEED_ARTIST
 
 
+@kernel
+def _is_boosted(tables: Tables, query: Query, track: int) -> bool:
+    return boost_of(tables, query, track) > 1
+
+
 def explain(model: Model, tracks: list[int], reasons: list[int]) -> list[list[str]]:
     proposed = [track for track, reason in zip(tracks, reasons, strict=True) if reason == MODEL]
     given = iter(model.reasons(proposed) if proposed else ())
-    return [next(given) if reason == MODEL else [TEXTS[reason]] for reason in reasons]
+    texts = [next(given) if reason == MODEL else [TEXTS[reason]] for reason in reasons]
+    tables, query = model.context.tables, model.context.query
+    for track, reason, why in zip(tracks, reasons, texts, strict=True):
+        if query.asked["boosts"] and reason != BOOSTED and _is_boosted(tables, query, track):
+            why.insert(0, TEXTS[BOOSTED])
+    return texts

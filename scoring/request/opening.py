@@ -155,7 +155,9 @@ def open_query(
     asked.session, asked.session_start, asked.session_over = NONE, at, False
     asked.discover, asked.declared_only = discover, declared_only
     asked.regional = asked.bans_artists = False
-    asked.filters_many = discover or declared_only
+    asked.only_candidates = asked.wants_tags = asked.shuns_tags = asked.boosts = False
+    asked.filters_many, asked.max_per_artist = discover or declared_only, 0
+    truncate(query.put_forward, 0, 0)
     truncate(query.seeds, 0, 0)
     truncate(query.starts, 0, 0)
     if playing_at == NONE or own == NOBODY:

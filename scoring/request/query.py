@@ -46,7 +46,12 @@ class Asked(Record):
     found: i8
     walks: i8
     varied: i8  # the number of the last request to `answer.keep_varied`
-    max_per_artist: i8
+    max_per_artist: i8  # or 0
+    only_candidates: bool
+    # Which kinds of Rule it has.
+    wants_tags: bool
+    shuns_tags: bool
+    boosts: bool
 
 
 class Candidate(Record):
@@ -61,11 +66,21 @@ class Key(Record):
     key: i8
 
 
+class Rule(Record):
+    """What a request says of a track, an artist or a tag."""
+
+    key: i8  # see `scoring.request.rules`
+    factor: f8
+    is_wanted: bool
+    is_shunned: bool
+
+
 class Query(KernelArrays):
     asked = Single(Asked)
     seeds = RowColumn(SeedRecord, per="one")  # `h`, oldest first
     starts = RowColumn(Start, per="one")  # the request's, then stored ones: latest first
-    banned = Column(i8, per="tracks")  # the number of the request that banned it
+    # The number of the request that banned it. Negated, of the one whose candidate it is.
+    banned = Column(i8, per="tracks")
     banned_artists = Column(i8, per="artists")
     verdicts = Column(i8, per="verdicts")  # these two are `state.facts.verdicts.Hashes`
     verdict_bounds = Column(i8, per="verdict_bounds")
@@ -75,6 +90,8 @@ class Query(KernelArrays):
     tracks = Column(i4, per="places")
     scores = Column(f8, per="places")
     pool = RowColumn(Candidate, per="one")  # see `modes.pool`
+    rules = RowColumn(Rule, per="one")  # a hash table
+    put_forward = RowColumn(i4, per="one")  # see `scoring.request.shaping`
     songs = RowColumn(Key, per="one")  # a hash table of those that a varied answer is closed to
 
 

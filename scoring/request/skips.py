@@ -1,6 +1,7 @@
 """What a listener's skips cost a track."""
 
 from scoring.request.query import Query
+from scoring.request.rules import LEAST_BOOST, boost_of
 from state.hashing import slot_of
 from state.kernel import routine
 from state.tables import Tables
@@ -20,4 +21,6 @@ def skip_penalty(tables: Tables, query: Query, track: int) -> float:
 
 @routine
 def disliked(tables: Tables, query: Query, track: int) -> bool:
-    return skip_penalty(tables, query, track) > SKIP_PENALTY / 4
+    """Whether it may pad a list only as the last resort."""
+    is_skipped = skip_penalty(tables, query, track) > SKIP_PENALTY / 4
+    return is_skipped or boost_of(tables, query, track) == LEAST_BOOST

@@ -19,11 +19,12 @@ ABSENT = -1
 PLAY_ROW = np.dtype(
     [
         ("played_at", "u4"),
-        # These four index the lists of `Plays`. A session or a source may be ABSENT.
+        # These five index the lists of `Plays`. The last three may be ABSENT.
         ("user", "i4"),
         ("mention", "i4"),
         ("session", "i4"),
         ("source", "i4"),
+        ("list_id", "i4"),
         # These five may be ABSENT.
         ("listener_sent_us", "i8"),
         ("ms_played", "i4"),
@@ -33,10 +34,11 @@ PLAY_ROW = np.dtype(
         ("autoplay", "i1"),
     ]
 )
-_LISTS = {"user": "users", "mention": "mentions", "session": "sessions", "source": "sources"}
+_LISTS = {field: f"{field}s" for field in ("user", "mention", "session", "source", "list_id")}
 _OPTIONAL = (
     "session",
     "source",
+    "list_id",
     "listener_sent_us",
     "ms_played",
     "duration_ms",
@@ -61,6 +63,7 @@ class Plays(Struct):
     mentions: list[Mention]
     sessions: list[str] = []
     sources: list[str] = []
+    list_ids: list[str] = []
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -109,7 +112,8 @@ class Plays(Struct):
 
     def messages(self) -> Iterator[Play]:
         for row in self.rows.tolist():
-            at, user, mention, session, source, sent, ms, duration, skipped, shuffle, auto = row
+            at, user, mention, session, source, listed, sent, ms, duration, *flags = row
+            skipped, shuffle, auto = flags
             track_id, artist, title, album, uri = self.mentions[mention]
             yield Play(
                 user=self.users[user],
@@ -126,6 +130,7 @@ class Plays(Struct):
                 shuffle=None if shuffle == ABSENT else bool(shuffle),
                 session=None if session == ABSENT else self.sessions[session],
                 source=None if source == ABSENT else self.sources[source],
+                list_id=None if listed == ABSENT else self.list_ids[listed],
                 listener_sent_us=None if sent == ABSENT else sent,
             )
 
@@ -165,6 +170,7 @@ class _StoredPlays(Struct, tag="plays-3"):
     mentions: list[Mention]
     sessions: list[str]
     sources: list[str]
+    list_ids: list[str]
 
 
 _decode = msgspec.msgpack.Decoder(list[_StoredPlays | Fact]).decode
@@ -174,9 +180,7 @@ def pack(batch: Batch) -> bytes:
     """A batch as a self-contained block."""
     return msgspec.msgpack.encode(
         [
-            _StoredPlays(
-                part.rows.tobytes(), part.users, part.mentions, part.sessions, part.sources
-            )
+            _StoredPlays(part.rows.tobytes(), *msgspec.structs.astuple(part)[1:])
             if isinstance(part, Plays)
             else part
             for part in batch

@@ -23,6 +23,7 @@ def read_extras(tables: Tables, user: int, place: int, play: ArrivedPlay) -> Non
     marks, endings = tables.marks[user], tables.endings[user]
     play.label, play.source = label_at(marks, place), source_at(endings, place)
     play.listener_sent_us = marks[place].listener_sent_us if len(marks) else ABSENT
+    play.list_id = marks[place].list_id if len(marks) else 0
     play.ms_played = endings[place].ms_played if len(endings) else ABSENT
     play.duration_ms = endings[place].duration_ms if len(endings) else ABSENT
 
@@ -30,12 +31,14 @@ def read_extras(tables: Tables, user: int, place: int, play: ArrivedPlay) -> Non
 @routine
 def write_extras(tables: Tables, user: int, place: int, play: ArrivedPlay) -> None:
     size = len(tables.timeline[user])
-    if not len(tables.marks[user]) and (play.label or play.listener_sent_us != ABSENT):
+    is_marked = play.label != 0 or play.list_id != 0 or play.listener_sent_us != ABSENT
+    if is_marked and not len(tables.marks[user]):
         for mark in resize(tables.marks, user, size):
-            mark.label, mark.listener_sent_us = 0, ABSENT
+            mark.label, mark.listener_sent_us, mark.list_id = 0, ABSENT, 0
     if len(tables.marks[user]):
         mark = edit(tables.marks, user)[place]
         mark.label, mark.listener_sent_us = play.label, play.listener_sent_us
+        mark.list_id = play.list_id
     if (
         not len(tables.endings[user])
         and max(play.ms_played, play.duration_ms, play.source) != ABSENT

@@ -199,6 +199,8 @@ def _arrived(
         row = rows[order[at]]
         play.time, play.skipped, play.autoplay = row.played_at, row.skipped, row.autoplay
         play.label = 0 if row.session == ABSENT else labels[row.session]
+        # The lists' numbers share the array with the sessions' labels, from its other end.
+        play.list_id = 0 if row.list_id == ABSENT else labels[len(labels) - 1 - row.list_id]
         play.stamp, play.mention, play.source = stamps[order[at]], row.mention, row.source
         play.ms_played, play.duration_ms = row.ms_played, row.duration_ms
         play.listener_sent_us, play.shuffle = row.listener_sent_us, row.shuffle

@@ -6,6 +6,8 @@ from hashlib import blake2b
 from zlib import crc32
 
 NAMED_ID = "name:%016x"
+LIST_ID = "%016x"
+_LIST_ID = re.compile("[0-7][0-9a-f]{15}")
 # What players write for a missing artist. Such tracks have nothing in common.
 NO_ARTIST = {"", "[unknown]", "<unknown>", "unknown artist", "[unknown artist]", "various artists"}
 _PUNCTUATION = str.maketrans(
@@ -48,10 +50,10 @@ def song_of(folded_title: str) -> str:
     return _VERSION.sub("", folded_title) or folded_title
 
 
-def stable_hash(text: str) -> int:
+def stable_hash(text: str | bytes) -> int:
     """63 bits that are the same in every process."""
-    digest = blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
-    return int.from_bytes(digest) >> 1
+    data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
+    return int.from_bytes(blake2b(data, digest_size=8).digest()) >> 1
 
 
 def named_id(folded_artist: str, folded_title: str) -> str:
@@ -62,6 +64,11 @@ def named_id(folded_artist: str, folded_title: str) -> str:
 def track_id_of(track_id: str | None, artist: str | None, title: str | None) -> str:
     """The id under which a checked play's track appears in replies."""
     return track_id if track_id is not None else named_id(fold(artist or ""), fold(title or ""))
+
+
+def list_number(list_id: str) -> int:
+    """A list's id as it is stored, or 0 for one that no reply can have had."""
+    return int(list_id, 16) if _LIST_ID.fullmatch(list_id) else 0
 
 
 def song_hash(track_id: str, folded_artist: str, folded_title: str) -> int:

@@ -8,6 +8,7 @@ from state.derived.counting import count_sessions, erase_traces
 from state.derived.sessions import first_at
 from state.facts import ingest
 from state.facts.batch import ABSENT, Mention, Plays, blank_rows
+from state.facts.names import LIST_ID
 from state.hashing import slot_of
 from state.kernel import Array, empty, kernel
 from state.records import ArrivedPlay
@@ -98,6 +99,7 @@ def named_plays(
         mentions=spelled(np.array(distinct("mention", arrived["mention"]), np.int64)),
         sessions=[f"#{label:016x}" for label in distinct("session", arrived["label"], absent=0)],
         sources=[sources[it] for it in distinct("source", arrived["source"])],
+        list_ids=[LIST_ID % it for it in distinct("list_id", arrived["list_id"], absent=0)],
     )
 
 

@@ -37,7 +37,7 @@ def find_repeats(
 
 @routine
 def amend(play: ArrivedPlay, resend: ArrivedPlay) -> None:
-    """Take what a later report says of how the play ended, and of shuffling."""
+    """Take what a later report says of how the play ended, of shuffling, and of its list."""
     if resend.ms_played != ABSENT:
         play.ms_played = resend.ms_played
     if resend.duration_ms != ABSENT:
@@ -46,6 +46,8 @@ def amend(play: ArrivedPlay, resend: ArrivedPlay) -> None:
         play.skipped = resend.skipped
     if resend.shuffle != ABSENT:
         play.shuffle = resend.shuffle
+    if resend.list_id:
+        play.list_id = resend.list_id
 
 
 @routine

@@ -100,6 +100,7 @@ def _facts(names: dict[str, list[Any]], tables: dict[str, bytearray]) -> Iterato
     for start in range(0, len(played), _PLAYS_IN_BATCH):
         some = played[start : start + _PLAYS_IN_BATCH]
         arrived = np.full(len(some), -1, ArrivedPlay)
+        arrived["list_id"] = 0
         for rows in (reports[some], timeline[some]):
             for field in {*(rows.dtype.names or ())} & {*(fields_of(ArrivedPlay))}:
                 arrived[field] = rows[field]

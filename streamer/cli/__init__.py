@@ -1,6 +1,7 @@
 """The command line. A command's module imports what is slow to load only when it runs."""
 
 import sys
+import traceback
 from importlib import import_module
 
 import typer
@@ -18,6 +19,9 @@ COMMANDS: list[str] = [
     "stats",
     "replay",
     "train",
+    "reload",
+    "experiment",
+    "bridge",
     "forget",
     "export",
     "backup",
@@ -49,5 +53,7 @@ def main() -> None:
     try:
         app(prog_name="segue")
     except (SegueError, OSError) as error:
+        if getattr(error, "code", None) == "model_failed":
+            traceback.print_exception(error.__cause__)
         say(f"segue: {error}")
         sys.exit(1)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from streamer.cli import options
 from streamer.cli.output import progress_bar, say
 from topics.errors import SegueError
-from topics.messages import Playlist
 
 if TYPE_CHECKING:
     from replay.reading import History
@@ -47,11 +46,6 @@ def _seconds(date: str) -> float:
     except ValueError:
         raise SegueError(f"--until takes a date such as 2009-04-01, not {date!r}") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
-def usual_protocol(history: History) -> str:
-    has_playlists = any(isinstance(fact, Playlist) for fact in history.facts)
-    return "cross-validation" if has_playlists and not len(history.plays) else "stream"
 
 
 def check_outputs(inputs: list[Path], *outputs: Path | None) -> None:

@@ -28,9 +28,9 @@ def stage_bars() -> Iterator[Progress]:
 
 
 def print_summary(summary: Summary, most_tables: int | None = None) -> None:
-    from replay.evaluation.result_tables import footnotes, heading, tables
+    from replay.evaluation.result_tables import footnotes, heading, tables, verdict, warnings
 
-    print(heading(summary))
+    print(*map(plain, [verdict(summary), *warnings(summary), heading(summary)]), sep="\n")
     for table in list(tables(summary))[:most_tables]:
         print(f"\n{plain(table.title)}")
         print_table(table.headings, table.rows)

@@ -39,6 +39,25 @@ def recommend(
     ] = None,
     seed: Annotated[list[str] | None, Option(metavar="NAME", help=f"Start here. {_NAME}")] = None,
     exclude: Annotated[list[str] | None, Option(metavar="NAME", help=f"Leave out. {_NAME}")] = None,
+    candidate: Annotated[
+        list[str] | None, Option(metavar="NAME", help=f"Rank only these. {_NAME}")
+    ] = None,
+    tag: Annotated[
+        list[str] | None, Option("--tag", metavar="TAG", help="Only tracks with one of these tags.")
+    ] = None,
+    without_tag: Annotated[
+        list[str] | None, Option(metavar="TAG", help="No track with any of these tags.")
+    ] = None,
+    boost: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=FACTOR", help='Multiply the score of a NAME, or of "tag:TAG".'),
+    ] = None,
+    max_per_artist: Annotated[
+        int | None, Option(metavar="N", help="The most tracks by one artist.")
+    ] = None,
+    variant: Annotated[
+        str | None, Option(metavar="NAME", help="In place of the listener's own.")
+    ] = None,
     region: Annotated[str | None, Option(metavar="CODE", help="Where the listener is.")] = None,
     at: Annotated[str | None, Option(metavar="TIME", help="Unix seconds or ISO 8601.")] = None,
     weights: Annotated[
@@ -66,6 +85,10 @@ def recommend(
         "n": n,
         "model": model,
         "mode": mode,
+        "variant": variant,
+        "tags": tag,
+        "without_tags": without_tag,
+        "max_per_artist": max_per_artist,
         "region": region,
         "at": int(at) if at and at.isdecimal() and len(at) < 20 else at,
         "weights": _weights(weights),
@@ -75,12 +98,14 @@ def recommend(
     with open_target("read", config, data, url, token, broker) as target:
         queryable = target if isinstance(target, QueryableTarget) else None
         fields["recent"] = [track_named(text, queryable) for text in seed] if seed else None
-        fields["exclude"] = _excluded(exclude or [], queryable)
+        fields["exclude"] = _known(exclude, "exclude", queryable)
+        fields["candidates"] = _known(candidate, "rank", queryable)
+        fields["boost"] = [_boost(text, queryable) for text in boost] if boost else None
         fields["user"] = listener_meant(user, queryable)
         reply = target.recommend(check_request(fields, time.time()))
     for name in reply.unmatched or ():
         label = " - ".join(filter(None, (name.artist, name.title))) or f"id:{name.track_id}"
-        say(f'The seed "{label}" matches no track or artist, so the list does not follow from it.')
+        say(f'"{label}" matches no track or artist, so it has no part in the list.')
     if json:
         print_json(reply)
     elif layout in (Format.m3u, Format.csv):
@@ -97,14 +122,26 @@ def _weights(given: list[str] | None) -> dict[str, float] | None:
         raise SegueError("--weights takes numbers, as in knn=0.7,repetition=0.3") from None
 
 
-def _excluded(texts: list[str], queryable: QueryableTarget | None) -> list[dict[str, str]] | None:
+def _boost(text: str, queryable: QueryableTarget | None) -> dict[str, Any]:
+    name, _, number = text.rpartition("=")
+    try:
+        factor = float(number)
+    except ValueError:
+        raise SegueError('--boost takes NAME=FACTOR, as in "tag:jazz=2"') from None
+    is_tag = name.startswith("tag:")
+    return {"factor": factor, **({"tag": name[4:]} if is_tag else track_named(name, queryable))}
+
+
+def _known(
+    texts: list[str] | None, verb: str, queryable: QueryableTarget | None
+) -> list[dict[str, str]] | None:
     names = []
-    for text in texts:
+    for text in texts or ():
         try:
             names.append(track_named(text, queryable))
         except UnknownName as problem:
-            say(f"Nothing to exclude: {problem}")
-    return names or None
+            say(f"Nothing to {verb}: {problem}")
+    return names if texts else None
 
 
 def _write(tracks: list[Recommendation], layout: Format | None, path: Path | None) -> None:

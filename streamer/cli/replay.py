@@ -1,6 +1,5 @@
 import shlex
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -8,7 +7,7 @@ from msgspec.structs import replace
 from typer import Option
 
 from streamer.cli import evaluation_options, options
-from streamer.cli.evaluation_files import check_outputs, load_history, usual_protocol
+from streamer.cli.evaluation_files import check_outputs, load_history
 from streamer.cli.evaluation_output import print_summary, stage_bars
 from streamer.cli.output import print_json, progress_bar, say
 from streamer.cli.targets import open_target
@@ -19,8 +18,6 @@ if TYPE_CHECKING:
     from replay.reading import History
     from streamer.cli.targets.interface import Target
     from streamer.settings import Settings
-
-USUAL_MODELS, USUAL_BASELINE = ["hybrid", "knn"], "knn"
 
 
 def replay(
@@ -76,41 +73,28 @@ def replay(
     if url:
         raise SegueError("--url needs --speed: scoring never touches a running service")
 
-    from replay.evaluation.contenders import Contender
-    from replay.evaluation.protocols import Plan
-    from replay.evaluation.query_loop import Asker, in_process
-    from replay.evaluation.scores import evaluate
-    from replay.evaluation.summary import summarise
+    from replay.evaluation.protocols import Plan, usual_protocol
+    from replay.evaluation.query_loop import Asker
+    from replay.evaluation.run import contenders_of, run
     from streamer.settings import load_settings
 
     settings = load_settings(config, broker=broker)
-    models = models or USUAL_MODELS
-    baseline = baseline or (USUAL_BASELINE if USUAL_BASELINE in models else models[0])
-    contenders = [Contender.named(label) for label in dict.fromkeys([*models, baseline])]
+    contenders, baseline = contenders_of(models or (), baseline, settings.engine.models)
     check_outputs([*files, *(tags or ()), *filter(None, [config])], lists, report)
     history = load_history(*reading)
     chosen = protocol or usual_protocol(history)
     plan = Plan(protocol=chosen, mode=mode, queries=queries, random_seed=random_seed)
+    opener = _through_kafka(settings) if broker else None
     with stage_bars() as progress:
-        corpus = plan.corpus(history, settings.engine, progress)
-        folds = plan.folds(corpus)
-        opener = _through_kafka(settings) if broker else in_process
-        with lists.open("wb") if lists else nullcontext() as lines:
-            outcome = evaluate(
-                Asker(plan, contenders, settings.engine, opener, progress), folds, lines
-            )
-    summary = summarise(outcome, corpus, plan, baseline)
+        asker = Asker(plan, contenders, settings.engine, opener, progress)
+        results = run(history, asker, baseline, lists)
     if json:
-        print_json(summary)
+        print_json(results.summary)
     else:
-        print_summary(summary)
+        print_summary(results.summary)
     if report:
-        from replay.evaluation.report import page
-
-        command = shlex.join(
-            ["segue", *(word for word in sys.argv[1:] if not token or token not in word)]
-        )
-        report.write_text(page(outcome, summary, command, settings.engine), "utf-8")
+        words = [word for word in sys.argv[1:] if not token or token not in word]
+        results.write_report(report, shlex.join(["segue", *words]))
         say(f"Wrote {report}")
 
 

@@ -1,6 +1,7 @@
 """`segue serve`."""
 
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -42,7 +43,8 @@ def serve(
 
     from streamer.settings import DEFAULT_FOLDER, load_settings
 
-    settings = load_settings(
+    read_settings = partial(
+        load_settings,
         config,
         broker=broker,
         sharded=sharded or None,
@@ -53,6 +55,7 @@ def serve(
         require_tokens=require_tokens or None,
         accept_gap=accept_gap or None,
     )
+    settings = read_settings()
     from streamer.tokens import TokenFile
     from streamer.worker.run import run_worker
 
@@ -60,9 +63,10 @@ def serve(
         # Invented plays stay out of the folder that real ones go to.
         tokens = TokenFile.of(settings).path
         with TemporaryDirectory(prefix="segue-demo-") as folder:
-            run_worker(replace(settings, data=Path(folder), tokens=tokens), _load_demo)
+            settings = replace(settings, data=Path(folder), tokens=tokens)
+            run_worker(settings, _load_demo, read_settings)
     else:
-        run_worker(settings, _load_demo if demo else _show_link)
+        run_worker(settings, _load_demo if demo else _show_link, read_settings)
 
 
 async def _show_link(service: Service, url: str) -> None:

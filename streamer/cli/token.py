@@ -16,6 +16,9 @@ def token(
         str | None, Argument(metavar="[USER]", help="The listener to make a token for.")
     ] = None,
     operator: Annotated[bool, Option("--operator", help="Make an operator's token.")] = False,
+    metrics: Annotated[
+        bool, Option("--metrics", help="Make a token that can only read /metrics.")
+    ] = False,
     list_: Annotated[bool, Option("--list", help="List the tokens' ids and holders.")] = False,
     revoke: Annotated[
         str | None,
@@ -31,15 +34,15 @@ def token(
     from streamer.settings import load_settings
     from streamer.tokens import TokenFile
 
-    if [user is not None, operator, list_, revoke is not None].count(True) != 1:
-        raise SegueError("give one of USER, --operator, --list and --revoke")
+    if [user is not None, operator, metrics, list_, revoke is not None].count(True) != 1:
+        raise SegueError("give one of USER, --operator, --metrics, --list and --revoke")
     file = TokenFile.of(load_settings(config, data=data, tokens=tokens))
     if list_:
         rows = [
             (
                 grant.id,
                 f"{datetime.fromtimestamp(grant.created, UTC):%Y-%m-%d %H:%M}",
-                "operator" if grant.user is None else "listener",
+                grant.role,
                 grant.user,
             )
             for grant in file.grants().values()
@@ -48,4 +51,4 @@ def token(
     elif revoke is not None:
         say(f"Revoked {', '.join(grant.id for grant in file.revoke(revoke))}")
     else:
-        print(file.create(user))
+        print(file.create(user, metrics))

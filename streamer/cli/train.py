@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from typer import Option
 
 from streamer.cli import evaluation_options, options
-from streamer.cli.evaluation_files import check_outputs, load_history, usual_protocol
+from streamer.cli.evaluation_files import check_outputs, load_history
 from streamer.cli.evaluation_output import print_summary, stage_bars
 from streamer.cli.output import plain, print_json, print_table, say
 from topics.errors import SegueError
@@ -50,7 +50,7 @@ def train(
     day_first: options.DayFirst = None,
 ) -> None:
     """Fit a model to a history, and write settings for --config."""
-    from replay.evaluation.protocols import Plan
+    from replay.evaluation.protocols import Plan, usual_protocol
     from replay.settings_file import write_settings
     from streamer.settings import CONFIG_VARIABLE, load_settings
 

@@ -48,7 +48,7 @@ class KafkaLink:
         self._cluster = cluster = Cluster(settings.broker, settings.kafka)
         self._client = Client(cluster, settings.kafka, timeout=_PUBLISH_SECONDS)
         self.publisher = KafkaPublisher(replica, backlog, self._client)
-        rejections = Rejections(cluster, metrics)
+        rejections = Rejections(cluster, metrics.counts, settings.kafka.plays_topic)
         self._plays = PlaysFeed(cluster, replica, backlog, ingest, rejections, settings.accept_gap)
         self.holdings = (
             Holdings(Local(cluster, replica, backlog), lifetime) if settings.sharded else None

@@ -39,13 +39,14 @@ _HOST_AND_PORT = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d+)?")
 
 
 class Role(IntEnum):
-    """Each may do all that the ones before it may."""
+    """An operator may do all that those before may. A listener and a scraper have their own."""
 
     ANYONE = 0
     LISTENER = 1
-    OPERATOR = 2
+    SCRAPER = 2
+    OPERATOR = 3
     # Whoever can read the data folder, and so the token of this run.
-    OWNER = 3
+    OWNER = 4
 
 
 class Caller(Struct, frozen=True, gc=False):
@@ -122,7 +123,7 @@ class Gate:
         caller = self.identify(request)
         if caller is ANYONE:
             raise Unauthorized("a valid token is needed: `segue token` makes one")
-        if caller.role < needed:
+        if caller.role is not needed and caller.role < max(needed, Role.OPERATOR):
             wanted = "the token in worker.json" if needed is Role.OWNER else "an operator's token"
             raise Forbidden(f"this takes {wanted}")
         return caller
@@ -150,6 +151,8 @@ class Gate:
             raise Unavailable("the token file cannot be read: see the worker's log") from None
         if grant is None or grant.has_ended(self._ledger):
             return ANYONE
+        if grant.metrics_only:
+            return Caller(Role.SCRAPER)
         return OPERATOR if grant.user is None else Caller(Role.LISTENER, grant.user)
 
     @staticmethod

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from scoring.models import MODELS
 from streamer.web.access import Role
 from streamer.web.errors import NotFound
 from streamer.web.player_routes import decode_envelope
@@ -99,4 +98,4 @@ async def sign_in(call: Call) -> PageToken:
 @routes.add("GET", "/v1/me", Role.LISTENER, gives=Identity)
 async def identity(call: Call) -> Identity:
     """Say whose token this is, and which models can be asked for."""
-    return Identity(call.caller.user, list(MODELS), call.service.notice)
+    return Identity(call.caller.user, call.service.engine.lineup.names, call.service.notice)

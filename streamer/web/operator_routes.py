@@ -56,12 +56,22 @@ async def ready(call: Call) -> Status:
     return Status("ready")
 
 
-@routes.add("GET", "/metrics", Role.OPERATOR, gives="text/plain")
+@routes.add("GET", "/metrics", Role.SCRAPER, gives="text/plain")
 async def metrics(call: Call) -> web.Response:
     """Give the metrics in Prometheus's format."""
     return web.Response(
         body=call.service.metrics.prometheus_text(), headers={"Content-Type": CONTENT_TYPE_LATEST}
     )
+
+
+@routes.add("POST", "/v1/reload", Role.OPERATOR, gives=Status)
+async def reload(call: Call) -> Status:
+    """Read the models' settings and weights again, with no gap in service."""
+    try:
+        await call.service.reload()
+    except SegueError as problem:
+        raise InvalidRequest(f"nothing was changed: {problem}") from None
+    return Status("reloaded")
 
 
 @routes.add("GET", "/v1/stats", Role.OPERATOR, gives=Stats, query=StatsQuery)

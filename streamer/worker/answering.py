@@ -1,5 +1,6 @@
 """Answering a request, whether HTTP or Kafka brought it."""
 
+import logging
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from msgspec import Raw
 
 from scoring.circles import Circles
 from scoring.engine import Engine
+from scoring.own import ModelFailed
 from streamer.kafka.courier import Courier, Question
 from streamer.settings import Settings
 from streamer.worker.backlog import Backlog
@@ -16,10 +18,13 @@ from streamer.worker.lifetime import Lifetime
 from streamer.worker.lookups import Lookup
 from streamer.worker.metrics import Metrics
 from streamer.worker.replica import Replica
+from streamer.worker.served_log import ServedLog
 from topics.client_errors import TimedOut, Unavailable
 from topics.errors import InvalidRequest, SegueError
 from topics.positions import offsets_of
 from topics.requests import Reply, Request, to_json
+
+log = logging.getLogger("segue")
 
 # The id of the page's requests, whose lists no listener hears.
 _PAGE_TRIAL = "page-trial"
@@ -38,6 +43,7 @@ class Answerer:
     circles: Circles
     metrics: Metrics
     lifetime: Lifetime
+    served: ServedLog
     # Only on a sharded worker.
     courier: Courier | None = None
 
@@ -127,9 +133,14 @@ class Answerer:
             reply = engine.recommend(request)
         except SegueError as problem:
             metrics.errors[problem.code] += 1
+            if isinstance(problem, ModelFailed):
+                log.error("%s", problem, exc_info=problem.__cause__)
             raise
-        model = request.model or "hybrid"
-        if request.user is not None and request.id != _PAGE_TRIAL:
-            metrics.hit_rates.served(replica.engine.state, request, model, reply.tracks)
+        model = str(reply.model)
+        if request.id != _PAGE_TRIAL:
+            if request.user is not None:
+                metrics.hit_rates.served(replica.engine.state, request, model, reply.tracks)
+            if self.served.sinks:
+                self.served.note(request, reply)
         metrics.answered(model, time.perf_counter() - (arrived or now))
         return reply

@@ -44,6 +44,7 @@ _COUNTERS = {
     "rejected": "Messages that were refused",
     "requests_expired": "Requests that were dropped for their age",
     "requests_passed_on": "Requests that went on to the worker with the listener's shard",
+    "lists_unlogged": "Served lists that were dropped, as their log could not be written",
     "replies_undelivered": "Replies that had no topic to go to",
 }
 

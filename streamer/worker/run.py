@@ -19,10 +19,11 @@ from aiokafka.errors import KafkaError
 from state.store.manifest import Feed
 from streamer.durable import DurableEngine
 from streamer.garbage import collect_rarely
+from streamer.logs import set_up_logging
 from streamer.settings import Settings
 from streamer.shards.seeding import seed
 from streamer.web import create_app
-from streamer.worker.service import STARTING, Service
+from streamer.worker.service import STARTING, Reread, Service
 from topics.errors import SegueError
 
 log = logging.getLogger("segue")
@@ -36,9 +37,11 @@ _SWITCH_SECONDS = 0.0005
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def run_worker(settings: Settings, on_ready: OnReady | None = None) -> None:
+def run_worker(
+    settings: Settings, on_ready: OnReady | None = None, reread: Reread | None = None
+) -> None:
     """Serve until SIGTERM or SIGINT. A fault ends the worker, and is raised."""
-    _set_up_logging(settings.log_level)
+    set_up_logging(settings.log_level)
     feed: Feed = "kafka" if settings.broker else "direct"
     if settings.sharded:
         seed(settings)
@@ -49,17 +52,8 @@ def run_worker(settings: Settings, on_ready: OnReady | None = None) -> None:
         )
     ) as durable:
         durable.engine.warm()
-        uvloop.run(_serve(settings, durable, on_ready))
+        uvloop.run(_serve(settings, durable, on_ready, reread))
     log.info("Stopped")
-
-
-def _set_up_logging(level: str) -> None:
-    logging.basicConfig(
-        format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", force=True
-    )
-    log.setLevel(level.upper())
-    # It logs every retry as an error, and at DEBUG the bytes of a SASL exchange.
-    logging.getLogger("aiokafka").setLevel("INFO" if level == "debug" else "CRITICAL")
 
 
 def _log_stray(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
@@ -70,9 +64,11 @@ def _log_stray(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None
         loop.default_exception_handler(context)
 
 
-async def _serve(settings: Settings, durable: DurableEngine, on_ready: OnReady | None) -> None:
+async def _serve(
+    settings: Settings, durable: DurableEngine, on_ready: OnReady | None, reread: Reread | None
+) -> None:
     asyncio.get_running_loop().set_exception_handler(_log_stray)
-    service = Service(settings, durable)
+    service = Service(settings, durable, reread)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, service.lifetime.ended.set)
     async with AsyncExitStack() as exits:

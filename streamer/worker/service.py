@@ -1,13 +1,18 @@
 """One worker, embedded or on Kafka: its parts put together, and started in order."""
 
+import asyncio
+import logging
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 
 from scoring.circles import Circles
+from scoring.lineup import Lineup
 from streamer.durable import DurableEngine
 from streamer.kafka.group import GroupApp
 from streamer.kafka.link import KafkaLink
+from streamer.kafka.served_topic import ServedTopic
+from streamer.served_file import append_served
 from streamer.settings import Settings
 from streamer.tokens import TokenFile
 from streamer.worker.agents import Agent, FaustApp
@@ -18,14 +23,24 @@ from streamer.worker.lifetime import Lifetime
 from streamer.worker.metrics import Metrics
 from streamer.worker.publishing import EmbeddedPublisher
 from streamer.worker.replica import Replica
+from streamer.worker.served_log import ServedLog
+from topics.cluster import Cluster
+from topics.served import Served
+
+log = logging.getLogger("segue")
 
 STARTING = "starting"
+# Reads the settings again, from where they came.
+Reread = Callable[[], Settings]
 
 
 class Service:
     """Make it on a running loop, and use it inside `running()`."""
 
-    def __init__(self, settings: Settings, durable: DurableEngine) -> None:
+    def __init__(
+        self, settings: Settings, durable: DurableEngine, reread: Reread | None = None
+    ) -> None:
+        self._read_settings, self._reloading = reread or (lambda: settings), asyncio.Lock()
         self.settings = settings
         self.durable = durable
         self.engine = durable.engine
@@ -44,7 +59,10 @@ class Service:
         self.backlog = backlog = Backlog(replica, settings.broker)
         self.pacer = replica.pacer
         circles = Circles(self.engine)
-        self.answerer = Answerer(settings, replica, backlog, circles, metrics, lifetime)
+        self._served = served = ServedLog(metrics.counts)
+        if settings.log_served:
+            served.sinks.append(self._append_served)
+        self.answerer = Answerer(settings, replica, backlog, circles, metrics, lifetime, served)
         self._ingester = Ingester(replica, circles, self.tokens, metrics)
         self._app = GroupApp(lifetime.fail) if settings.broker else FaustApp()
         ingest = Agent(self._app, "ingest", self._ingester.apply, lifetime.fail)
@@ -60,6 +78,7 @@ class Service:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        settings = self.settings
         async with AsyncExitStack() as exits:
             exits.push_async_callback(self.replica.aclose)
             await self._ingester.drop_ended_tokens()
@@ -67,9 +86,26 @@ class Service:
             checkpointing = self.replica.keep_checkpointing(self.backlog.lag)
             await exits.enter_async_context(self.lifetime.task(checkpointing))
             await exits.enter_async_context(self.lifetime.task(self.replica.keep_ageing()))
+            if settings.broker and settings.kafka.served_topic:
+                cluster = exits.enter_context(closing(Cluster(settings.broker, settings.kafka)))
+                topic = ServedTopic(cluster, settings.kafka.served_topic)
+                exits.push_async_callback(topic.aclose)
+                self._served.sinks.append(topic.append)
+            if self._served.sinks:
+                await exits.enter_async_context(self.lifetime.task(self._served.run()))
             if self._kafka is not None:
                 await exits.enter_async_context(self._kafka.running())
             yield
+
+    async def _append_served(self, lists: list[Served]) -> None:
+        append_served(self.settings.data, lists, self.engine.state.ledger)
+
+    async def reload(self) -> None:
+        """Read `[engine]`, the variants and their weights again. A refusal changes nothing."""
+        async with self._reloading:
+            lineup = await asyncio.to_thread(lambda: Lineup(self._read_settings().engine))
+            self.engine.use(lineup)
+        log.info("Reloaded the models' settings and weights")
 
     def why_not_ready(self) -> str | None:
         if self.lifetime.ended.is_set():

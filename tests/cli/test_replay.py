@@ -86,20 +86,45 @@ def test_refusals_name_their_cause(replay, flags, cause):
     assert cause in replay(f"plays.jsonl {flags}").refusal()
 
 
-def test_the_report_stands_alone_and_keeps_text_as_text(replay):
-    name = "<img src=x>.jsonl"
-    shutil.copy("plays.jsonl", name)
-    assert replay(f"'{name}' --report report.html").status == 0
+# Every figure, key and title that reaches past the page's edge, or has no size.
+CUT_OFF = """() => [...document.querySelectorAll("td, tbody th, h2, .keys svg")].filter(it => {
+    const box = it.getBoundingClientRect();
+    return box.right > innerWidth || !box.width || it.scrollWidth > Math.ceil(box.width) + 1;
+}).map(it => it.textContent)"""
+
+
+def test_the_report_stands_alone_keeps_text_as_text_and_fits_a_phone_and_paper(replay):
+    name, long = "<img src=x>\udcff.jsonl", "paper:knn=1,repetition=0.5" + ",topics=0.25" * 9
+    write(Path(name), listening(0, sessions=30))
+    assert replay(f"'{name}' --model hybrid --model {long} --report report.html").status == 0
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, requests = browser.new_page(viewport={"width": 390, "height": 800}), []
+        page, requests = browser.new_page(), []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(Path("report.html").resolve().as_uri())
         plots = page.locator("section:has(svg)").all_text_contents()
-        assert len(plots) == 5 and all("hybrid" in plot and "knn" in plot for plot in plots)
-        assert name in page.inner_text("body")
-        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert len(plots) == 5 and all("hybrid" in plot and long in plot for plot in plots)
+        assert "HR@20 of" in page.locator("p").first.inner_text()
+        text = page.inner_text("body")
+        assert all(it in text for it in ("<img src=x>?", "first 80%", "2020-09", "SHA-256"))
+        for media, width in ("screen", 360), ("screen", 720), ("print", 680):
+            page.emulate_media(media=media)
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+            assert page.evaluate(CUT_OFF) == []
+        breaks = "it => it.map(section => getComputedStyle(section).breakInside)"
+        assert set(page.eval_on_selector_all("section", breaks)) == {"avoid"}
         assert len(requests) == 1
+
+
+def test_a_report_has_only_the_plots_and_settings_that_its_run_gives_meaning(replay):
+    write(Path("bare.jsonl"), [it | {"artist": None} for it in listening(0, sessions=30)])
+    assert replay("bare.jsonl --report bare.html").status == 0
+    assert replay("playlists.jsonl --report lists.html").status == 0
+    bare, lists = (Path(f"{name}.html").read_text() for name in ("bare", "lists"))
+    assert "Accuracy over time" in bare and "Diversity against" not in bare
+    assert "Accuracy over time" not in lists and "Latency" not in lists
+    assert "sessions_per_track" in bare and "sessions_per_track" not in lists
 
 
 def test_a_worker_on_kafka_gives_the_same_lists_and_leaves_no_topic(replay, broker):

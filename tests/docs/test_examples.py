@@ -19,6 +19,7 @@ import pytest
 
 from streamer.demo import demo_messages
 from tests.support.broker import ROOT, free_port, wait_until
+from tests.support.foreign import create_topic
 from tests.support.worker import SEGUE, environment
 from topics.settings import KafkaSettings
 
@@ -110,8 +111,9 @@ class Reader:
 @pytest.fixture
 def default_topics(broker):
     """The broker, with the topics that a page makes removed afterwards."""
+    create_topic(broker, "player-events")
     yield broker
-    admin, names = broker.admin(), set(KafkaSettings().topics)
+    admin, names = broker.admin(), {*KafkaSettings().topics, "player-events"}
     if made := list(names & broker.topics()):
         for deletion in admin.delete_topics(made).values():
             deletion.result()

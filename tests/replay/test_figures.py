@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from replay.evaluation.result_tables import HIGHER, LOWER, tables
-from replay.evaluation.summary import CUTOFFS, compare
+from replay.evaluation.comparing import compare_paired
+from replay.evaluation.result_tables import HIGHER, LOWER, tables, verdict
+from replay.evaluation.summary import CUTOFFS
 from tests.support.histories import listening, replayed, session
 
 TAGS = {track: {f"tag{track % 3}", f"tag{track % 7}"} for track in range(60) if track % 4}
@@ -82,19 +83,22 @@ def test_coverage_and_repetition(run):
     assert summary.data["repetition_rate"] == pytest.approx(mean(rates))
 
 
-def test_the_t_test_pairs_per_user_means(run):
-    summary, lines = run
-    users = sorted({line["user"] for line in lines})
-    baseline, ours = (
-        [mean(rank(it, model) <= 20 for it in lines if it["user"] == user) for user in users]
-        for model in MODELS
-    )
-    expected, test = ttest_rel(ours, baseline), summary.comparisons[MODELS[1]]["hr@20"]
+def test_a_gain_is_that_of_the_tables_figures_and_agrees_with_its_mark(run):
+    summary, _ = run
+    for name, test in summary.comparisons[MODELS[1]].items():
+        baseline, ours = (summary.models[model][name] for model in MODELS)
+        assert test.gain == pytest.approx(ours / baseline - 1)
+        assert test.significant == (test.gain_interval[0] * test.gain_interval[1] > 0)
+    assert not {HIGHER, LOWER} & set(next(tables(summary)).rows[1][3])
+    assert "may be chance" in verdict(summary)
+
+
+def test_with_equal_listeners_the_test_is_the_paired_t_test():
+    ours, baseline = np.random.default_rng(0).integers(5, size=(2, 30))
+    test = compare_paired(*(np.c_[it, np.full(30, 4)] for it in (ours, baseline)))
+    expected = ttest_rel(ours / 4, baseline / 4)
     assert test.p == pytest.approx(expected.pvalue)
     assert test.interval == pytest.approx(tuple(expected.confidence_interval()))
-    assert test.gain == pytest.approx(mean(ours) / mean(baseline) - 1)
-    assert expected.pvalue > 0.05 and not test.significant
-    assert not {HIGHER, LOWER} & set(next(tables(summary)).rows[1][3])
 
 
 def test_tables_mark_significant_differences_from_the_baseline():
@@ -107,20 +111,21 @@ def test_tables_mark_significant_differences_from_the_baseline():
         assert (baseline[5:].strip(), other[5:].strip()) == ("", mark)
 
 
-def test_the_gains_interval_holds_the_true_gain_19_times_in_20():
+def test_the_interval_holds_the_truth_19_times_in_20_with_unequal_listeners():
     dice, held = np.random.default_rng(0), 0
     for _ in range(1000):
-        baseline = dice.uniform(0, 0.6, 80)
-        low, high = compare(baseline * 1.5 + dice.normal(0, 0.05, 80), baseline).gain_interval
-        held += low < 0.5 < high
+        queries, rates = 1 + dice.lognormal(3, 1, 40).astype(int), dice.uniform(0.2, 0.6, 40)
+        hits = (dice.binomial(queries, it) for it in (rates + dice.uniform(0, 0.2, 40), rates))
+        low, high = compare_paired(*(np.c_[it, queries] for it in hits)).interval
+        held += low < 0.1 < high
     assert 930 < held < 970
 
 
-def test_equal_models_do_not_differ_and_one_user_is_not_tested():
-    assert compare(np.array([0.1, 0.4]), np.array([0.1, 0.4])).p == 1
-    summary = replayed(listening(0, users=1), MODELS)[0]
-    assert summary.comparisons == {MODELS[1]: {}}
-    assert "two users" in summary.notes[0]
+def test_equal_models_do_not_differ_and_few_listeners_are_not_tested():
+    assert compare_paired(*[np.c_[range(6), [9] * 6]] * 2).p == 1
+    summary = replayed(listening(0, users=4), MODELS)[0]
+    assert {it.interval for it in summary.comparisons[MODELS[1]].values()} == {None}
+    assert "need 5 listeners" in summary.notes[0] and "too few listeners" in verdict(summary)
 
 
 def test_an_empty_list_is_a_miss_and_has_no_qualities():

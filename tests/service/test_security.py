@@ -100,7 +100,11 @@ def guarded(tmp_path_factory):
         f"listeners=CLIENT://127.0.0.1:{port},SECURE://{secure},CONTROLLER://{controller}",
         f"controller.quorum.voters=1@{controller}",
         "listener.security.protocol.map=CLIENT:PLAINTEXT,SECURE:SASL_SSL,CONTROLLER:PLAINTEXT",
-        "listener.name.secure.sasl.enabled.mechanisms=SCRAM-SHA-512",
+        "listener.name.secure.sasl.enabled.mechanisms=SCRAM-SHA-512,OAUTHBEARER",
+        "listener.name.secure.oauthbearer.sasl.jaas.config="
+        "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required"
+        ' unsecuredLoginStringClaim_sub="broker";',
+        "listener.name.secure.oauthbearer.connections.max.reauth.ms=700",
         "listener.name.secure.scram-sha-512.sasl.jaas.config="
         "org.apache.kafka.common.security.scram.ScramLoginModule required;",
         "listener.name.secure.ssl.client.auth=required",
@@ -153,6 +157,28 @@ async def test_every_connection_works_with_the_documented_acls(guarded, new_work
         end = int(worker.ok("/v1/plays", plays(1, first))["after"].partition(":")[2])
         worker.wait_for(lambda it=end: worker.metric("segue_snapshot_offset") == it, "a snapshot")
     assert "Waiting for Kafka" not in worker.log
+
+
+def with_token(settings, function):
+    name = f"tests.support.plugins:{function}"
+    return replace(settings, sasl_username=None, sasl_password=None, sasl_token_function=name)
+
+
+async def test_a_token_function_signs_in_each_new_connection(guarded, new_worker):
+    _, address, player = guarded
+    worker = new_worker(broker=address, kafka=with_token(player, "workers_token")).start()
+    async with Client(address, with_token(player, "players_token"), timeout=60) as client:
+        for _ in range(2):
+            assert (await client.recommend(after=await client.publish(plays(50)))).tracks
+            await asyncio.sleep(0.8)
+    worker.stop()
+    for function, error, cause in (
+        ("expired_token", BrokerRefusal, "invalid_token"),
+        ("no_token", BrokerRefusal, "did not return a token"),
+        ("failing_token", Unavailable, r"raised RuntimeError\)"),
+    ):
+        with pytest.raises(error, match=cause):
+            await Client(address, with_token(player, function)).start()
 
 
 def test_records_show_a_wrong_topic_whose_configuration_is_hidden(guarded, new_worker):

@@ -81,7 +81,7 @@ def test_plays_and_the_library_may_name_tracks_differently(plays_have_ids, libra
     following = [_order(tables, it, it)[0] for it in (first, second)]
     assert [it[2].lower() for it in details(following)] == ["song 2", "song 4"]
     assert tables.tracks["offered"][following].all()
-    assert following[1] in engine.context.tracks_named(TrackName(artist="Oda", title="Song 4"))
+    assert following[1] in engine.context.names.tracks(TrackName(artist="Oda", title="Song 4"))
 
 
 @kernel

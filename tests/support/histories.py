@@ -8,7 +8,7 @@ import orjson
 from replay.evaluation.contenders import Contender
 from replay.evaluation.protocols import Plan
 from replay.evaluation.query_loop import Asker
-from replay.evaluation.scores import evaluate
+from replay.evaluation.scores import score_lists
 from replay.evaluation.summary import summarise
 from replay.reading import History
 from scoring.settings import EngineSettings
@@ -70,6 +70,6 @@ def replayed(messages, models=("knn",), **plan):
     """The summary, with the first model as the baseline, and the lines of `--lists`."""
     folds, lists = folds_of(messages, **plan), BytesIO()
     contenders = list(map(Contender.named, models))
-    outcome = evaluate(Asker(Plan(**plan), contenders, EngineSettings()), folds, lists)
-    summary = summarise(outcome, folds[0].corpus, Plan(**plan), models[0])
+    asker = Asker(Plan(**plan), contenders, EngineSettings())
+    summary = summarise(score_lists(asker, folds, lists), folds[0].corpus, asker, models[0])
     return summary, list(map(orjson.loads, lists.getvalue().splitlines()))

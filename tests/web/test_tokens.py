@@ -4,6 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streamer.tokens import TokenError, TokenFile, hash_of
+from streamer.web.access import Role
+from streamer.web.app import ROUTES
+from tests.support.http import call
 from tests.support.worker import SEGUE, environment
 
 
@@ -65,3 +68,13 @@ def test_the_command_makes_lists_and_revokes(tokens):
     assert run("--revoke", grant.id).returncode == 0
     assert tokens.grants() == {}
     assert "one of" in run("ana", "--operator").stderr
+
+
+def test_a_metrics_token_reads_the_metrics_and_nothing_else(home):
+    tokens = TokenFile(home.data / "tokens.json")
+    scraper = tokens.create(None, metrics_only=True)
+    for route in ROUTES:
+        if route.role is not Role.ANYONE:
+            status = call(home, route.path, token=scraper, method=route.method).status
+            assert status == (200 if route.path == "/metrics" else 403), route.path
+    assert call(home, "/metrics", token=tokens.create("ana")).status == 403

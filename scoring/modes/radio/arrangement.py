@@ -27,6 +27,7 @@ class _Turns(Record):
     skips: i8  # less the listens since
     discount: f8
     is_seed: bool
+    queued: i8
 
 
 @routine
@@ -74,6 +75,7 @@ def _next_place(
     songs: Array[Key],
     step: int,
     most_skips: int,
+    most_queued: int,
 ) -> tuple[int, float]:
     """The new song with the best discounted draw among the best spaced, and its spacing."""
     best, best_spacing, best_draw = NONE, 0.0, 0.0
@@ -86,6 +88,7 @@ def _next_place(
         if spacing > best_spacing or (spacing == best_spacing and draw > best_draw):
             if (
                 artist.skips > most_skips
+                or artist.queued == most_queued
                 or slot_of(songs, tables.tracks[pool[place].track].song).key
             ):
                 draws[place] = 0
@@ -123,7 +126,8 @@ def arrange(
     reasons, found, is_crowded = np.empty(n, np.int64), 0, False
     while found < n:
         step, most_skips = len(played) + found, SHUNNING_SKIPS - 1 if shuns else len(played)
-        place, spacing = _next_place(tables, pool, draws, artists, songs, step, most_skips)
+        most = query.asked.max_per_artist or n
+        place, spacing = _next_place(tables, pool, draws, artists, songs, step, most_skips, most)
         if place == NONE:
             break
         entry, is_crowded = pool[place], is_crowded or spacing <= 1
@@ -132,5 +136,6 @@ def arrange(
         song = tables.tracks[entry.track].song
         claim(slot_of(songs, song), song)
         _note_turn(artists, entry.artist, step, 0, power)
+        slot_of(artists, entry.artist).queued += entry.artist != NONE
         found += 1
     return reasons[:found], is_crowded

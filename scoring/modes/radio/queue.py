@@ -42,7 +42,7 @@ def _attempt(
     sums += [context.sums("tracks"), context.sums("tags")]
     luck, is_seeded = fill_pool(tables, query, played, n, luck_of_the_day(context), *sums)
     reasons, is_crowded = arrange(tables, query, played, n, luck, is_seeded, shuns)
-    if (is_crowded or len(reasons) < n) and context.settings.padding:
+    if (is_crowded or len(reasons) < n) and context.pads:
         _pad_pool(context, n)
         reasons, _ = arrange(tables, query, played, n, luck, is_seeded, shuns)
     return reasons.tolist(), len(played)

@@ -3,7 +3,7 @@
 import math
 
 from scoring.heap import Scored, best_first, offer
-from scoring.modes.pool import begin_pool, chance, enter
+from scoring.modes.pool import begin_pool, chance, enter, enter_boosted
 from scoring.modes.radio.favorites import appeal, draw_favorites
 from scoring.modes.radio.lately import Played
 from scoring.modes.reasons import HEARD, MODEL, OF_TASTE, SEED_ALBUM, UNPLAYED
@@ -222,6 +222,7 @@ def fill_pool(
         _enter_by_score(tables, query, proposed, 1.0 if is_seeded else MODEL_SHARE, 0.0, MODEL)
     unplayed = unplayed_by_favorites(tables, query, taste, luck, artists)
     _enter_unplayed(tables, query, unplayed, fitting)
+    enter_boosted(tables, query)
     clear(fitting)
     clear(tags)
     return luck, is_seeded

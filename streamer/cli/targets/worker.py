@@ -125,6 +125,9 @@ class Worker(QueryableTarget):
     def backup(self, path: Path) -> None:
         self._ask("/v1/backup", dict, to_json({"path": str(path.absolute())}))
 
+    def reload(self) -> None:
+        self._ask("/v1/reload", dict, b"")
+
     def close(self) -> None:
         self._connection.close()
 

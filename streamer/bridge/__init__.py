@@ -1,0 +1,1 @@
+"""Republishing a service's own topic as plays."""
