@@ -144,8 +144,9 @@ class Recommender:
         """
         if hasattr(type(messages), "columns"):
             return self._add_frame(messages)
+        many: Any = [messages] if isinstance(messages, dict) else messages
         now, checked = time.time(), []
-        for index, message in enumerate([messages] if isinstance(messages, dict) else messages):
+        for index, message in enumerate(many):
             try:
                 checked.append(check_message(message, now))
             except InvalidMessage as problem:

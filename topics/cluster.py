@@ -158,6 +158,9 @@ class Cluster:
             response = await self._ask(DescribeTopics(list(names)))
         except NotImplementedError:
             raise BrokerRefusal(f"Kafka at {self.broker} is older than 2.8") from None
+        if not response.brokers and self.settings.sasl_token_function:
+            # aiokafka does not read the broker's refusal of a token, so this is all that shows.
+            raise Unavailable(f"Kafka at {self.broker} did not accept the token, or is starting")
         brokers = {node: (host, port) for node, host, port, *_ in response.brokers}
         self._discovered[:] = list(brokers.values()) or self._discovered
         found = {}

@@ -33,7 +33,7 @@ def test_json_and_lists_tell_the_same(replay):
 
 def test_the_table_has_the_usual_models_and_a_protocols_caveat(replay):
     rows = replay("plays.jsonl --protocol sliding-window").out.splitlines()
-    assert [row.split()[0] for row in rows[3:6]] == ["Model", "hybrid", "knn"]
+    assert [row.split()[0] for row in rows[4:7]] == ["Model", "hybrid", "knn"]
     assert "other users' future" in rows[-1]
 
 
@@ -95,7 +95,7 @@ CUT_OFF = """() => [...document.querySelectorAll("td, tbody th, h2, .keys svg")]
 
 def test_the_report_stands_alone_keeps_text_as_text_and_fits_a_phone_and_paper(replay):
     name, long = "<img src=x>\udcff.jsonl", "paper:knn=1,repetition=0.5" + ",topics=0.25" * 9
-    write(Path(name), listening(0, sessions=30))
+    write(Path(name), listening(0, sessions=30, tracks=400))
     assert replay(f"'{name}' --model hybrid --model {long} --report report.html").status == 0
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

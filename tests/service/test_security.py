@@ -173,7 +173,7 @@ async def test_a_token_function_signs_in_each_new_connection(guarded, new_worker
             await asyncio.sleep(0.8)
     worker.stop()
     for function, error, cause in (
-        ("expired_token", BrokerRefusal, "invalid_token"),
+        ("expired_token", Unavailable, "did not accept the token"),
         ("no_token", BrokerRefusal, "did not return a token"),
         ("failing_token", Unavailable, r"raised RuntimeError\)"),
     ):
