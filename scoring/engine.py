@@ -38,7 +38,7 @@ from topics.stats import Applied, Profile, Stats
 __all__ = ["Applied", "Engine"]
 
 DEFAULT_LENGTH = 20
-_encode = msgspec.msgpack.Encoder().encode
+_encode = msgspec.json.Encoder().encode
 _what_is_asked = attrgetter(
     *(it for it in Request.__struct_fields__ if it not in ("id", "explain", "after", "reply_to"))
 )

@@ -88,6 +88,7 @@ class Context:
             if at - since <= self.settings.tables.session_gap:
                 seed = Seed(track_id=playing.track_id, artist=playing.artist, title=playing.title)
                 codes, playing_at = self.names.seed_codes([seed]), since
+                self.names.begin(self.listener)  # it is no seed of the request's
         filters = request.mode == "discover", self.settings.declared_only
         open_query(self.tables, self.query, user, own, at, wanted, codes, playing_at, *filters)
         if request.recent and getattr(request.recent[-1], "track_id", "") is None:

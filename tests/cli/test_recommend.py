@@ -64,4 +64,4 @@ def test_csv_holds_no_formula(filled):
 def test_a_seed_that_is_not_looked_up_gets_a_warning_if_it_matches_nothing(filled):
     result = filled("recommend --user ana --json --seed 'Old Quillon' --seed id:gone")
     assert result.json()["unmatched"] == [{"track_id": "gone"}]
-    assert result.err.startswith('The seed "id:gone" matches no track or artist')
+    assert result.err.startswith('"id:gone" matches no track or artist')

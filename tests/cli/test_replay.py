@@ -106,7 +106,9 @@ def test_the_report_stands_alone_keeps_text_as_text_and_fits_a_phone_and_paper(r
         assert len(plots) == 5 and all("hybrid" in plot and long in plot for plot in plots)
         assert "HR@20 of" in page.locator("p").first.inner_text()
         text = page.inner_text("body")
-        assert all(it in text for it in ("<img src=x>?", "first 80%", "2020-09", "SHA-256"))
+        assert all(
+            it in text for it in ("<img src=x>?", "first 80%", "The plays are from 20", "SHA-256")
+        )
         for media, width in ("screen", 360), ("screen", 720), ("print", 680):
             page.emulate_media(media=media)
             page.set_viewport_size({"width": width, "height": 800})

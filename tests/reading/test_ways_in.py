@@ -31,6 +31,7 @@ VALUES = {
     "uri": TEXT,
     "session": ([None, "s", " ", LONGEST], [TOO_LONG]),
     "source": TEXT,
+    "list_id": TEXT,
     "ms_played": MILLISECONDS,
     "duration_ms": MILLISECONDS,
     "listener_sent_us": ([None, 0, 2**53], [-2, 2**53 + 2]),

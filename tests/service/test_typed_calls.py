@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
@@ -75,7 +76,7 @@ def as_a_keyword(kind):
 
 def test_the_keywords_are_the_fields_of_a_request():
     fields = {name: as_a_keyword(kind) for name, kind in get_type_hints(Request).items()}
-    assert get_type_hints(RequestFields) == fields
+    assert get_type_hints(RequestFields) == fields | {"at": fields["at"] | datetime}
     assert not RequestFields.__required_keys__
 
 
