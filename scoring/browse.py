@@ -6,18 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from state.facts import reports
-from state.facts.names import fold, track_id_of
+from state.facts import export, reports
+from state.facts.batch import Plays
+from state.facts.names import fold, fold_artist, track_id_of
 from state.kernel import Array, empty, i4, kernel
 from state.past.own import NOBODY, has_played
 from state.state import State
 from state.steps import Job
-from state.tables import LISTEN, NONE, UNTIMED, Tables
+from state.tables import LISTED, LISTEN, NONE, UNTIMED, Tables
+from topics import limits
+from topics.messages import Play
 from topics.requests import Recommendation
 from topics.stats import Profile
 
 _TOP_ARTISTS = 10
 _RECENT = 10
+_FAVORITE_PLAYS = 3
 _NAMES_AT_ONCE = 1000
 
 
@@ -60,20 +64,21 @@ class Browser:
         if title is not None:
             tracks = catalogue.named[track_id_of(None, artist, title)]
         else:
-            tracks = catalogue.artists.tracks_of(fold(artist))
+            tracks = catalogue.artists.tracks_of(fold_artist(artist))
         visible = self.visible(np.array(tracks, np.int64), viewer)
         return self.tracks(visible[:n], 1.0)
 
-    def listeners(self, prefix: str, n: int) -> Job[list[str]]:
-        state, prefix = self._state, prefix.casefold()
+    def listeners(self, prefix: str, n: int, part: str) -> Job[list[str]]:
+        state, prefix, part = self._state, prefix.casefold(), fold(part)
         first: list[str] = []
         in_window = np.flatnonzero(state.tables.timeline.sizes).tolist()
         names = chain(
             filter(None, map(state.people.names.__getitem__, in_window)), state.past.names()
         )
         while some := list(islice(names, _NAMES_AT_ONCE)):
+            some = [it for it in some if it.casefold().startswith(prefix)]
             first = heapq.nsmallest(
-                n, {*first, *(it for it in some if it.casefold().startswith(prefix))}
+                n, {*first, *(it for it in some if not part or part in fold(it))}
             )
             yield
         return first
@@ -90,6 +95,35 @@ class Browser:
             0 if user is None else int(tables.users["plays"][user])
         )
         return Profile(name, plays, self._top_artists(name, own), recent)
+
+    def listens(self, name: str, after: int, before: int, n: int) -> list[Play]:
+        """Newest first, the last between two times. With only an `after`, the first after it."""
+        state = self._state
+        timeline = state.tables.own_timeline[state.cache.own(name)]
+        times, counted_as = timeline["time"], timeline["counted_as"]
+        is_between = (times > after) & (times < (before or limits.LATEST_TIME))
+        places = np.flatnonzero(is_between & ((counted_as == LISTEN) | (counted_as == UNTIMED)))
+        places = places[:n] if after and not before else places[-n:]
+        if not len(places):
+            return []
+        # The timeline has a place for each report, as an export has a message.
+        low = int(times[places[0]])
+        first = np.flatnonzero((times == low) & (timeline["nature"] != LISTED))[0]
+        wanted = (places - first).tolist()
+        reported = chain.from_iterable(map(Plays.messages, export.plays(state, name, low)))
+        plays = list(islice(reported, wanted[-1] + 1))
+        return [plays[at] for at in reversed(wanted)]
+
+    def forgotten_favorites(self, name: str, since: int, n: int) -> list[str]:
+        """The ids of the declared tracks that they chose most, and have not played since a time."""
+        tables = self._state.tables
+        tallies = tables.own_tracks[self._state.cache.own(name)]
+        chosen = tallies["plays"] - tallies["autoplays"] - tallies["skips"]
+        places = np.flatnonzero((chosen >= _FAVORITE_PLAYS) & (tallies["last"] < since))
+        about = tables.tracks[tracks := tallies["key"][places] - 1]
+        order = np.lexsort((about["tiebreak"], chosen[places]))[::-1]
+        best = tracks[order[about["declared"][order]][:n]]
+        return [it[0] for it in self._state.cache.details_of(name, best)]
 
     def _top_artists(self, name: str, own: int) -> list[tuple[str, int]]:
         """Each is spelled as in their track that the user plays most."""

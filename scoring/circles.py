@@ -46,7 +46,7 @@ class Circle:
             whole.state.horizon,
             UNBOUNDED,
         )
-        state.cache.most_bytes = 0
+        state.cache.most_bytes, state.catalogue.former_ids = 0, whole.state.catalogue.former_ids
         self.engine = Engine(whole.settings, state, whole.lineup)
         people, theirs = self.engine.state.people, whole.state.people
         people.follows, people.followers = theirs.follows, theirs.followers

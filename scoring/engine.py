@@ -16,6 +16,7 @@ from scoring.modes.discover import fill_discoveries
 from scoring.modes.next import fill_list
 from scoring.modes.radio.queue import fill_queue
 from scoring.modes.reasons import explain
+from scoring.recordings import Recordings
 from scoring.request.context import Context
 from scoring.search import Searcher
 from scoring.settings import EngineSettings
@@ -63,6 +64,7 @@ class Engine:
         self.state = state or State(settings.tables)
         self._browser = Browser(self.state)
         self._searcher = Searcher(self.state, self._browser)
+        self.recordings = Recordings(self.state)
         self.context = Context(self.state, settings)
         self._tracks, self._scores = self.context.query.tracks.data, self.context.query.scores.data
         self._totals = self.state.tables.totals
@@ -210,11 +212,23 @@ class Engine:
         """The tracks of that name or, with no title, of that artist."""
         return self._browser.find(artist, title, n, viewer)
 
+    def declared(self) -> Iterator[Track]:
+        return (it for it in self.state.catalogue.declarations.messages() if isinstance(it, Track))
+
+    def ids_of_recordings(self, mbids: list[str]) -> dict[str, str]:
+        return finish(self.recordings.ids_of(mbids))
+
     def listeners(self, prefix: str = "", n: int = 50) -> list[str]:
         return finish(self.listing(prefix, n))
 
-    def listing(self, prefix: str, n: int) -> Job[list[str]]:
-        return self._browser.listeners(prefix, n)
+    def listing(self, prefix: str, n: int, part: str = "") -> Job[list[str]]:
+        return self._browser.listeners(prefix, n, part)
 
     def profile(self, user: str) -> Profile | None:
         return self._browser.profile(user)
+
+    def listens(self, user: str, after: int, before: int, n: int) -> list[Play]:
+        return self._browser.listens(user, after, before, n)
+
+    def forgotten_favorites(self, user: str, since: int, n: int) -> list[str]:
+        return self._browser.forgotten_favorites(user, since, n)

@@ -1,6 +1,7 @@
 """Finding tracks by a name that a person typed."""
 
 import difflib
+import string
 import unicodedata
 from collections.abc import Callable, Sequence
 
@@ -22,17 +23,18 @@ _MOST_COMPARED = 120
 _NAMES_FOLDED_AT_ONCE = 200
 _NAMES_IN_BLOCK = 2000
 _TRIGRAM_BITS = 18
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 # Of some names, one to a line: the places of those that match, and how well.
 _Matcher = Callable[[str], tuple[np.ndarray, np.ndarray]]
 
 
 def _words(text: str) -> list[str]:
-    """Without accents, which people leave out when they search."""
+    """Without accents and punctuation, which people leave out when they search."""
     if not text.isascii():
         text = "".join(
             c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)
         )
-    return [word for word in text.split() if word != "-"]
+    return [word.translate(_NO_PUNCTUATION) or word for word in text.split() if word != "-"]
 
 
 def _codes(text: str) -> np.ndarray:

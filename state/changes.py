@@ -27,6 +27,7 @@ from topics.messages import (
     Playlist,
     Tagging,
     Track,
+    TrackName,
     Unfollow,
     Unmark,
 )
@@ -150,6 +151,10 @@ class Changes:
             and fact.user is not None
         ):
             ledger.charge(str(fact.user))
+        if isinstance(fact, TrackName):
+            catalogue.former_ids.learn([mention_of(fact)] if isinstance(fact, Track) else ())
+            if successor := catalogue.former_ids.successors.get(str(fact.track_id)):
+                fact = replace(fact, track_id=successor)
         match fact:
             case PlayingNow():
                 ledger.note_playing(fact, stamp)

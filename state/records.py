@@ -151,6 +151,7 @@ class TrackRecord(Record):
     available: bool  # as far as its declarations say
     declared: bool
     regional: bool
+    located: bool  # it has a file or a URL
     made_up: bool  # only listeners' tokens have told of it
     private: bool  # it is offered only to those who have played it
 

@@ -113,6 +113,7 @@ class State:
         state = State(settings, self.past.shelf)
         state.past.shards, state.past.held = self.past.shards, self.past.held
         state.past.filling, state.past.outbox = self.past.filling, self.past.outbox
+        state.catalogue.former_ids = self.catalogue.former_ids
         horizon.advance(state.tables, floor)
         for batch, stamps in export.stamped_facts(self):
             state.restore(batch, stamps)

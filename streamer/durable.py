@@ -101,7 +101,10 @@ class DurableEngine:
                 " Use those settings, or run `segue rebuild` with the new ones"
             )
         try:
-            state = restore(store.blocks(), window) if manifest.checkpoint.blocks else State(tables)
+            blocks, is_alone = store.blocks(), manifest.fed_by != "kafka"
+            state = (
+                restore(blocks, window, is_alone) if manifest.checkpoint.blocks else State(tables)
+            )
         except DamagedSnapshot as problem:
             raise Damaged(store.folder, problem) from None
         state.past.shelf.stored = store.past

@@ -190,7 +190,7 @@ class Recommender:
             user: Whose plays these are, for files that do not say.
             timezone: The zone of times that have none, such as "Europe/London".
             columns: For each of Segue's fields, the file's column that holds it.
-            library: Read the files as a library of tracks, and not as plays.
+            library: Read the files, or a folder of audio files, as a library of tracks.
             day_first: Whether 01/02/2020 is in February, for files whose dates do not show it.
         """
         from replay.reading import ReadOptions, listed, stream_history
@@ -199,7 +199,7 @@ class Recommender:
         self._durable.check_open()
         options = ReadOptions(user, timezone, dict(columns or {}), library, day_first)
         with stream_history(listed(paths), options, time.time()) as history, self._lock:
-            summary = import_history(history, self._durable.store)
+            summary = import_history(history, self._durable.store, known=self._durable.engine)
             self._checkpoint_if_due()
         return summary
 

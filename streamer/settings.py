@@ -34,6 +34,23 @@ class Quota(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     loves_and_bans: Annotated[int, Meta(ge=0)] = 50_000
 
 
+class SubsonicSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    # The server to stand in front of.
+    url: str | None = None
+    # An account that sees the whole library.
+    user: str | None = None
+    password: str | None = None
+    sync_seconds: Annotated[float, Meta(gt=0)] = 3600
+    # Save each listener's mixes at their first call of the day.
+    daily_mixes: bool = False
+
+    def __post_init__(self) -> None:
+        if self.url is not None and not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", self.url):
+            raise ValueError("url must be like http://127.0.0.1:4533, with no password in it")
+        if (self.user is None) != (self.password is None):
+            raise ValueError("user and password go together")
+
+
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Only `engine` and `share_listening` change results."""
 
@@ -63,6 +80,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     # At start, go on from the topic's oldest record where the folder's own position is gone.
     accept_gap: bool = False
     quota: Quota = Quota()
+    subsonic: SubsonicSettings = SubsonicSettings()
     kafka: KafkaSettings = KafkaSettings()
     engine: EngineSettings = EngineSettings()
 
@@ -75,7 +93,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def load_settings(
-    config: Path | None = None, *, environment: bool = True, **flags: Any
+    config: Path | None = None,
+    *,
+    environment: bool = True,
+    subsonic: str | None = None,
+    **flags: Any,
 ) -> Settings:
     """Read and check the settings. A flag that is None was not given."""
     config = config or (Path(named) if (named := os.environ.get(CONFIG_VARIABLE)) else None)
@@ -85,6 +107,8 @@ def load_settings(
             _add_variables(values)
         if "variants" in values and isinstance(engine := values.setdefault("engine", {}), dict):
             engine["variants"] = values.pop("variants")
+        if subsonic is not None and isinstance(table := values.setdefault("subsonic", {}), dict):
+            table["url"] = subsonic
         values |= {name: value for name, value in flags.items() if value is not None}
         return msgspec.convert(values, Settings, strict=False, dec_hook=path_of)
     except msgspec.ValidationError as problem:

@@ -53,7 +53,7 @@ class Grant(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
 
 
 def hash_of(token: str) -> str:
-    """A token is 192 random bits, so it needs neither salt nor a slow hash."""
+    """A token is 176 random bits, so it needs neither salt nor a slow hash."""
     return sha256(token.encode(errors="surrogatepass")).hexdigest()
 
 
@@ -94,7 +94,7 @@ class TokenFile:
                 check_message({"type": "forget", "user": user}, now=0)
             except InvalidMessage as problem:
                 raise TokenError(f"no listener can have that name: {problem}") from None
-        token = "segue_" + secrets.token_hex(24)
+        token = "segue_" + secrets.token_urlsafe(22)  # Supysonic keeps only 36 characters
         with self._editing() as grants:
             grants.append(Grant(hash_of(token), user, time.time(), metrics_only))
         return token

@@ -12,6 +12,7 @@ from topics import limits
 from topics.messages import Identifier, Text, Time, TrackName
 
 Mode = Literal["next", "radio", "discover"]
+Only = Literal["declared", "located"]
 
 
 class Seed(TrackName, kw_only=True):
@@ -48,6 +49,7 @@ class Request(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=Tr
     without_tags: _TagNames | None = None
     boost: Annotated[list[Boost], Meta(max_length=limits.BOOSTS)] | None = None
     max_per_artist: Annotated[int, Meta(ge=1, le=limits.LIST_LENGTH)] | None = None
+    only: Only | None = None
     variant: Text | None = None
     region: Text | None = None
     at: Time | None = None
@@ -92,6 +94,8 @@ class RequestFields(TypedDict, total=False):
     """Each is a track's fields, an `artist` alone or a `tag`, with a `factor` for the score."""
     max_per_artist: int | None
     """The most tracks by one artist. The default is 2 in "discover", and otherwise no limit."""
+    only: Only | None
+    """Keeps only the tracks that are "declared", or those "located" at a file or a URL."""
     variant: str | None
     """The variant to use, in place of the user's own."""
     region: str | None

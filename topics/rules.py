@@ -12,6 +12,8 @@ from msgspec import Struct, inspect
 from topics import limits
 from topics.messages import Play
 
+# The location of a Subsonic server's song is this and its id.
+SUBSONIC_SONG = "subsonic:"
 NO_TRACK = "a track needs a track_id, or an artist and a title"
 # What `str.isspace` is false of. Polars alone would not take these four controls for spaces.
 NOT_A_SPACE = r"[^\s\x1c-\x1f]"
@@ -86,6 +88,11 @@ def release_day(released: float | str) -> int | None:
         return datetime.fromisoformat(text).toordinal() - _FIRST_DAY
     except ValueError:
         return None
+
+
+def is_playable(location: str | None) -> bool:
+    """Whether a player could open it. A Subsonic server's song takes a login."""
+    return bool(location) and not str(location).startswith(SUBSONIC_SONG)
 
 
 def names_a_track(artist: str | None, title: str | None) -> bool:

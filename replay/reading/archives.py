@@ -12,7 +12,7 @@ from pathlib import PurePath
 from typing import IO, Any
 
 from replay.reading.errors import UnreadableFile, first_line
-from replay.reading.files import File, may_hold_data
+from replay.reading.files import File, may_hold_data, reading_order
 from replay.reading.spill import spooled
 
 # A file may unpack to FREE_BYTES plus EXPANSION times its own size.
@@ -90,7 +90,8 @@ class Unpacker:
         if self._members_left < 0:
             raise UnreadableFile(f"{self._name} holds more files than the limit of {MEMBERS:,}")
         self._afford(sum(size for _, size, _ in members))
-        return sorted(((name, opener) for name, _, opener in members), key=lambda pair: pair[0])
+        members.sort(key=lambda member: reading_order(PurePath(member[0])))
+        return [(name, opener) for name, _, opener in members]
 
     def _chunks(self, stream: IO[bytes]) -> Iterator[bytes]:
         with stream:

@@ -49,7 +49,8 @@ def plain_name(column: str) -> str:
     >>> plain_name("Played At "), plain_name("ms_played")
     ('playedat', 'msplayed')
     """
-    return re.sub(r"[\W_]+", "", column.casefold()) or column.strip()
+    # lastfmstats writes "Date#" and the user.
+    return re.sub(r"(?<=^date)#.*|[\W_]+", "", column.casefold()) or column.strip()
 
 
 def columns_of(
@@ -75,6 +76,15 @@ def columns_of(
     if "ended_at" in mapping and "played_at" not in mapping and "ended_at" in chosen:
         chosen.pop("played_at", None)
     return chosen
+
+
+def is_guessed_tags(chosen: Mapping[str, str], columns: Collection[str]) -> bool:
+    """Histories, playlists and libraries all have genres. Only a table of nothing else is tags."""
+    is_genre = plain_name(chosen.get("tags", "")).startswith("genre") and "tag" not in chosen
+    used = {
+        chosen.get(it) for it in ("track_id", "artist", "title", "album", "uri", "tags", "count")
+    }
+    return is_genre and any(it and it not in used for it in columns)
 
 
 def kind_of(fields: Collection[str], library: bool) -> Kind | None:

@@ -12,6 +12,7 @@ from replay.reading.errors import MalformedFile, UnknownLayout, UnreadableFile
 from replay.reading.facts import FACT_READERS, GROUPED_KINDS
 from replay.reading.files import File
 from replay.reading.formats import read_tables
+from replay.reading.layouts.listenbrainz import note_owner
 from replay.reading.play_order import Starts, is_newest_first
 from replay.reading.plays import checked_plays
 from replay.reading.report import PLACES_SHOWN, Report
@@ -45,6 +46,8 @@ class Contents:
         causes: list[str] = []
         for file in files:
             is_container = file.found
+            if note_owner(file, self._context):
+                continue
             try:
                 self._add(self._settled_reading(file))
             except MalformedFile as problem:
@@ -60,6 +63,12 @@ class Contents:
         if unknown:
             names = ", ".join(unknown[:_NAMES_SHOWN]) + ", …" * (len(unknown) > _NAMES_SHOWN)
             report.note(f"{path}: passed over, as in no known layout: {names}")
+
+    def add_library(self, tables: Iterator[FileTable]) -> None:
+        reading = _Reading(self._spill, self.plays, 0)
+        for table in tables:
+            reading.add(table)
+        self._add(reading)
 
     def _settled_reading(self, file: File) -> _Reading:
         self._files += 1

@@ -2,15 +2,19 @@
 
 import difflib
 from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
 
-from replay.reading.columns import columns_of, kind_of, plain_name
+from replay.reading.columns import columns_of, is_guessed_tags, kind_of, plain_name
 from replay.reading.errors import UnknownLayout, UnreadableFile
 from replay.reading.options import ReadOptions
 from replay.reading.report import Report
 from replay.reading.whole_file import WholeFile
+
+if TYPE_CHECKING:
+    from replay.reading.table import Layout
 
 
 class ImportContext(Struct):
@@ -19,6 +23,10 @@ class ImportContext(Struct):
     report: Report
     # The fields of the user's mapping whose column some file had.
     mapped: set[str] = set()
+    # For each MBID, the artist and the title that its track is known by.
+    recordings: dict[str, tuple[str, str]] = {}
+    # By the start of their names, whose files some are.
+    owners: dict[str, str] = {}
     # The file that is being read.
     whole: WholeFile = msgspec.field(default_factory=WholeFile)
 
@@ -28,12 +36,15 @@ class ImportContext(Struct):
         columns = columns_of(header, wanted, own_names)
         if self.options.library:
             _refuse_misspelled_rights(set(header) - set(columns.values()), columns)
+        elif "tags" not in wanted and is_guessed_tags(columns, header):
+            del columns["tags"]
         found = {field: plain_name(column) for field, column in columns.items()}
         self.mapped |= {field for field in wanted if found.get(field) == plain_name(wanted[field])}
         return columns
 
-    def understands(self, header: Collection[str]) -> bool:
-        return kind_of(self.columns(header, {}), self.options.library) is not None
+    def understands(self, header: Collection[str], layout: Layout) -> bool:
+        fields = [*self.columns(header, layout.own_names), *layout.adds]
+        return kind_of(fields, self.options.library) is not None
 
     def unknown_columns(self, name: str, header: Collection[str]) -> UnknownLayout:
         timed = "" if self.options.library else "played_at, and "

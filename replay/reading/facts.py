@@ -11,7 +11,7 @@ import polars as pl
 
 from replay.reading.checks import TRACK_FIELDS, check_fields, check_number, check_text, check_track
 from replay.reading.table import LINE, FileTable
-from state.facts.names import fold
+from state.facts.names import fold, fold_artist
 from topics import limits
 from topics.messages import Fact, Follow, Playlist, Tagging, Track, TrackName
 from topics.rules import PLAY_RULES, TextRule, release_day, rules_of
@@ -104,7 +104,7 @@ def tags(table: FileTable) -> list[Fact]:
     for track_id, artist, title, line, words, counts in spellings.agg(
         pl.first(LINE), "tag", "count"
     ).iter_rows():
-        key = track_id or (fold(artist), fold(title or ""))
+        key = track_id or (fold_artist(artist or ""), fold(title or ""))
         subjects.setdefault(key, (track_id, artist, title, line))
         for word, count in zip(words, counts, strict=True):
             weights[key][word] += count

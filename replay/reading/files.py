@@ -8,10 +8,12 @@ from replay.reading import spill
 from replay.reading.errors import UnreadableFile
 
 _HEAD_BYTES = 512
+# In ListenBrainz's export, it says whose the other files are.
+OWNER_FILE = "user.json"
 
 _SUFFIXES = {
     *("", ".csv", ".tsv", ".tab", ".txt", ".dat", ".log", ".parquet", ".pq", ".m3u", ".m3u8"),
-    *(".json", ".jsonl", ".ndjson", ".listens"),
+    *(".json", ".jsonl", ".ndjson", ".listens", ".xml", ".xspf"),
     *(".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".zstd"),
 }
 
@@ -47,7 +49,16 @@ def marking_last[T](pieces: Iterable[T]) -> Iterator[tuple[T, bool]]:
         yield held.pop(), True
 
 
+def is_hidden(path: PurePath) -> bool:
+    return any(part.startswith((".", "__MACOSX")) and part != ".." for part in path.parts)
+
+
+def reading_order(path: PurePath) -> tuple[bool, PurePath]:
+    return path.name != OWNER_FILE, path
+
+
 def may_hold_data(path: PurePath) -> bool:
-    hidden = any(part.startswith((".", "__MACOSX")) and part != ".." for part in path.parts)
     # Portable players hide their log.
-    return path.name == ".scrobbler.log" or (not hidden and path.suffix.lower() in _SUFFIXES)
+    return path.name == ".scrobbler.log" or (
+        not is_hidden(path) and path.suffix.lower() in _SUFFIXES
+    )

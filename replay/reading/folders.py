@@ -9,7 +9,7 @@ from typing import IO
 
 from replay.reading.archives import Unpacker
 from replay.reading.errors import UnreadableFile
-from replay.reading.files import File, may_hold_data
+from replay.reading.files import File, may_hold_data, reading_order
 from replay.reading.spill import spooled
 
 Progress = Callable[[int, int], None]
@@ -19,7 +19,7 @@ def files_of(
     paths: Sequence[str | PathLike[str]], progress: Progress
 ) -> Iterator[tuple[Path, Iterator[File]]]:
     """Each path with its plain files. `progress` hears of the bytes on disk: done, and in all."""
-    with _naming_the_path():
+    with naming_the_path():
         listings = [(path, _listed(path)) for path in map(Path, paths)]
         done, total = 0, sum(entry.stat().st_size for _, listed in listings for entry in listed)
 
@@ -42,7 +42,7 @@ def files_of(
 @contextmanager
 def _opened(path: Path) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
-        with _naming_the_path():
+        with naming_the_path():
             stream: IO[bytes] = stack.enter_context(path.open("rb"))
             if not path.is_file():  # a pipe can be read only once
                 stream = stack.enter_context(spooled(iter(partial(stream.read, 2**22), b"")))
@@ -50,7 +50,7 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _naming_the_path() -> Iterator[None]:
+def naming_the_path() -> Iterator[None]:
     try:
         yield
     except OSError as problem:
@@ -60,4 +60,5 @@ def _naming_the_path() -> Iterator[None]:
 def _listed(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    return sorted(p for p in path.rglob("*") if may_hold_data(p.relative_to(path)) and p.is_file())
+    files = (p for p in path.rglob("*") if may_hold_data(p.relative_to(path)) and p.is_file())
+    return sorted(files, key=reading_order)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,14 @@ from typing import Any
 import polars as pl
 from msgspec import Struct
 
-from replay.reading import sorting
+from replay.reading import audio, sorting
+from replay.reading.archives import Unpacker
 from replay.reading.contents import Contents
 from replay.reading.context import ImportContext
 from replay.reading.errors import UnreadableFile
+from replay.reading.files import File
 from replay.reading.folders import Progress, files_of
+from replay.reading.formats.locations import text_of
 from replay.reading.frames import NAME, file_of, is_frame
 from replay.reading.options import ReadOptions
 from replay.reading.packing import packed_plays
@@ -21,10 +25,10 @@ from replay.reading.report import PLACES_SHOWN, LeftOut, Report
 from replay.reading.spill import Spill
 from replay.reading.table import LINE
 from state.facts.batch import Batch, Plays
-from state.facts.names import fold
+from state.facts.names import joined_id, tidy, track_id_of
 from topics.messages import Fact
 
-# Each is a path, or a pandas or polars frame.
+# Each is a path, an open File, or a pandas or polars frame.
 Paths = Sequence[Any]
 
 
@@ -38,7 +42,7 @@ class History(Struct):
 
     def batches(self, size: int) -> Iterator[Batch]:
         """The facts and then the plays, about `size` rows at a time."""
-        return _batches(self.facts, [self.plays], size)
+        return in_batches(self.facts, [self.plays], size)
 
 
 class HistoryStream(Struct):
@@ -49,12 +53,18 @@ class HistoryStream(Struct):
     facts: sorting.FactQueue
     left_out: dict[str, LeftOut]
     notes: list[str]
+    # Whose the plays are.
+    users: list[str]
+    # The id of each MBID's track, which may be changed until the plays are taken.
+    recordings: dict[str, str]
+    # Of a library: the folders whose audio files are all in it. Otherwise None.
+    folders: list[str] | None
 
     def batches(self, size: int) -> Iterator[Batch]:
-        return _batches(self.facts, self.plays, size)
+        return in_batches(self.facts, self.plays, size)
 
 
-def _batches(facts: Iterable[Fact], stretches: Iterable[Plays], size: int) -> Iterator[Batch]:
+def in_batches(facts: Iterable[Fact], stretches: Iterable[Plays], size: int) -> Iterator[Batch]:
     batch: Batch = []
     rows = 0
     for fact in facts:
@@ -100,25 +110,52 @@ def _read(
     contents, columns, report = Contents(context, spill), context.options.columns, context.report
     for frame in filter(is_frame, sources):
         contents.read(Path(NAME), file_of(frame))
-    paths = [it for it in sources if not is_frame(it)]
-    for path, files in files_of(paths, progress or (lambda done, total: None)):
+    for file in (it for it in sources if isinstance(it, File)):
+        contents.read(Path(file.name), (plain for plain, _ in Unpacker(file).unpack(file)))
+    paths = [it for it in sources if not (is_frame(it) or isinstance(it, File))]
+    progress, others, folders = progress or (lambda done, total: None), [], []
+    for path in map(Path, paths):
+        if context.options.library and path.is_dir() and (songs := audio.audio_files(path)):
+            contents.add_library(audio.read(path, songs, context, progress))
+            folders.append(text_of(path))
+        else:
+            others.append(path)
+    for path, files in files_of(others, progress):
         contents.read(path, files)
     for field in sorted(columns.keys() - context.mapped):
         raise UnreadableFile(f"--columns names {columns[field]!r}, which no file has")
     if not contents.rows:
-        raise contents.nothing_in(", ".join(map(str, paths[:PLACES_SHOWN])) or NAME)
+        names = [*map(str, paths), *(it.name for it in sources if isinstance(it, File))]
+        raise contents.nothing_in(", ".join(names[:PLACES_SHOWN]) or NAME)
     count, users = 0, pl.DataFrame(schema={"user": pl.String, LINE: pl.Int64})
     for some in map(contents.surviving, contents.plays.scan(users.columns)):
         count += len(some)
         users = pl.concat([users, some.select(users.columns)]).group_by("user").min()
-    _note_lookalikes(users.sort(LINE)["user"], report)
-    plays = map(packed_plays, map(contents.surviving, contents.plays.drain()))
-    return HistoryStream(plays, count, contents.facts, report.left_out, report.notes)
+    _note_lookalikes(names := users.sort(LINE)["user"].to_list(), report)
+    recordings = {mbid: track_id_of(None, *name) for mbid, name in context.recordings.items()}
+    stretches = map(packed_plays, map(contents.surviving, contents.plays.drain()))
+    plays = map(partial(_joined, recordings), stretches)
+    return HistoryStream(
+        plays,
+        count,
+        contents.facts,
+        report.left_out,
+        report.notes,
+        names,
+        recordings,
+        folders if context.options.library else None,
+    )
+
+
+def _joined(recordings: dict[str, str], plays: Plays) -> Plays:
+    if recordings:
+        plays.mentions = [(joined_id(it, recordings), *it[1:]) for it in plays.mentions]
+    return plays
 
 
 def _note_lookalikes(users: Iterable[str], report: Report) -> None:
     seen: dict[str, str] = {}
     for user in users:
-        if (other := seen.setdefault(fold(user).strip("."), user)) != user:
+        if (other := seen.setdefault(tidy(user).strip("."), user)) != user:
             report.note(f"the users {other!a} and {user!a} look alike, but are kept apart")
             return

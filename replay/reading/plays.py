@@ -8,6 +8,7 @@ from replay.reading.play_order import START, start_of
 from replay.reading.table import LINE, FileTable
 from replay.reading.times import seconds_of
 from replay.reading.whole_file import WholeFile
+from state.facts.names import MBID
 from topics import limits
 from topics.rules import PLAY_RULES, latest_play_time
 
@@ -24,9 +25,11 @@ def checked_plays(table: FileTable) -> pl.DataFrame:
     if table.layout.source and "source" not in table:
         table.set(source=pl.lit(table.layout.source))
     if "reasonend" in table and "ms_played" in table:
-        table.set(duration_ms=pl.when(table.text("reasonend") == "trackdone").then("ms_played"))
+        _find_lengths(table)
     ended = "played_at" not in table
     _check_times(table, "ended_at" if ended else "played_at")
+    if table.layout.joins_by_mbid and "uri" in table and "track_id" not in table:
+        _note_recordings(table)
     numbers = (*PLAY_RULES.numbers, *PLAY_RULES.flags)
     return table.rows.select(
         LINE,
@@ -35,6 +38,26 @@ def checked_plays(table: FileTable) -> pl.DataFrame:
         *(field for field in PLAY_RULES.texts if field in table),
         *(pl.col(field).cast(pl.Int64) for field in numbers if field in table),
     )
+
+
+def _find_lengths(table: FileTable) -> None:
+    """A play that ran to its end shows the length, also for the plays that were left early."""
+    whole = pl.when(table.text("reasonend") == "trackdone").then("ms_played")
+    track = [it for it in ("track_id", "artist", "title") if it in table]
+    left_early = pl.col("skipped") if "skipped" in table else pl.lit(False)
+    table.set(duration_ms=pl.coalesce(whole, pl.when(left_early).then(whole.max().over(track))))
+
+
+def _note_recordings(table: FileTable) -> None:
+    """An MBID's track gets the spelling that is most used."""
+    named = table.rows.filter(pl.col("uri").str.contains(f"^{MBID.pattern}$"))
+    spellings = (
+        named.group_by("uri", "artist", "title")
+        .len()
+        .sort("len", "title", "artist", descending=[True, False, False])
+    )
+    for mbid, artist, title, _ in spellings.iter_rows():
+        table.context.recordings.setdefault(mbid, (artist, title))
 
 
 def _leave_out_private(table: FileTable) -> None:

@@ -1,9 +1,11 @@
 """A file's rows under Segue's field names, and what a layout may know about them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import polars as pl
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from replay.reading.columns import Kind, kind_of
 from replay.reading.context import ImportContext
@@ -13,6 +15,7 @@ from topics.messages import Fact
 from topics.rules import NOT_A_SPACE
 
 LINE = "line"
+JsonObject = dict[str, Raw]
 
 
 class FileSample(Struct):
@@ -39,6 +42,12 @@ class Layout:
     to_the_second = False
     # For a field or a clue, the plain name of a column that others do not call so.
     own_names: Mapping[str, str] = {}
+    # The fields that `adapt` adds.
+    adds: tuple[str, ...] = ()
+    # `adapt` must see all of a file's rows at once.
+    is_read_whole = False
+    # Plays with one MBID are of one track, however they spell it.
+    joins_by_mbid = False
 
     # Of delimited text with no header: its columns, and how the lines above its rows start.
     header: Sequence[str] = ()
@@ -47,10 +56,14 @@ class Layout:
     quoted = True
 
     # Of JSON: the objects within a record that `flatten` reads.
-    nested: Mapping[str, pl.Struct] = {}
+    nested: Mapping[str, Any] = {}
 
     def is_mine(self, sample: FileSample) -> bool:
         return True
+
+    def unwrap(self, document: list[Raw] | JsonObject) -> tuple[list[Raw], JsonObject] | None:
+        """If the records of this layout lie deep in a document: those, and the object around."""
+        return None
 
     def flatten(self, records: pl.DataFrame) -> pl.DataFrame:
         """Add a column for each value that is wanted from `nested`."""
@@ -66,6 +79,18 @@ class Layout:
 PLAIN_TABLE = Layout()
 
 
+def numbered_apart(names: Iterable[str]) -> Iterator[str]:
+    """Players let two playlists have one name.
+
+    >>> list(numbered_apart(["Rain", "Sun", "Rain"]))
+    ['Rain', 'Sun', 'Rain (2)']
+    """
+    seen: Counter[str] = Counter()
+    for name in names:
+        seen[name] += 1
+        yield name if seen[name] == 1 else f"{name} ({seen[name]})"
+
+
 class FileTable(Struct):
     """A piece of a file. `rows` has a column for each field that the file has, and LINE."""
 
@@ -79,6 +104,8 @@ class FileTable(Struct):
     remarks: list[str] = []
     # Its Unix times count from midnight on the player's own clock.
     local_epoch: bool = False
+    # It may be Segue's own export, whose times are as they were stored.
+    may_be_export: bool = False
     # The messages other than plays that stood among the rows, each with its line.
     facts: list[tuple[int, Fact]] = []
 
@@ -101,6 +128,11 @@ class FileTable(Struct):
             lines = self.rows[LINE].filter(bad).head(PLACES_SHOWN)
             self.context.report.leave_out(reason, count, map(self.place, lines))
             self.rows = self.rows.filter(~bad)
+
+    def own_playlists(self) -> None:
+        """Keep a listener's playlists from replacing another's of the same name."""
+        if user := self.context.options.user:
+            self.set(playlist=f"{user}/" + self.text("playlist"))
 
     def note(self, text: str) -> None:
         self.context.report.note(f"{self.name}: {text}")

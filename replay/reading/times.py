@@ -29,6 +29,9 @@ _SAMPLE = 50
 _DAY = 86400
 # From 1995 to 2050.
 _DAY_NUMBERS = (34_700, 54_800)
+_YEARS = (1900, 2050)
+# In 2004. Hardly any history is older.
+_EARLIEST = 1_100_000_000
 
 
 def seconds_of(table: FileTable, field: str) -> pl.Series:
@@ -69,6 +72,7 @@ def _from_numbers(numbers: pl.Series, table: FileTable) -> pl.Series:
             f"{table.name}: times such as {frame.min().item()} look like a spreadsheet's day"
             " numbers: format the column as 2024-01-31 18:30:00"
         )
+    _refuse_other_units(frame, known, fractions, table)
     # From 1e11 to 1e12 lie both the far future in seconds and the last century in
     # milliseconds, so there the rest of the column decides.
     mostly_large = whole.decide("milliseconds", lambda n, large: 0 < n <= 2 * large, known, large)
@@ -82,6 +86,22 @@ def _from_numbers(numbers: pl.Series, table: FileTable) -> pl.Series:
         # A player with no clock counts from 0, in no zone.
         return _from_datetimes(clock, table).zip_with(seconds > _DAY, seconds)
     return seconds
+
+
+def _refuse_other_units(
+    numbers: pl.DataFrame, known: int, fractions: int, table: FileTable
+) -> None:
+    mistakes = {
+        "years: for a list of tracks, use --library": _YEARS,
+        "Unix seconds divided by 1000: multiply them": (_EARLIEST / 1000, table.context.now / 1000),
+    }
+    for what, bounds in mistakes.items() if fractions or not table.may_be_export else ():
+        within = numbers.select(pl.first().is_between(*bounds).sum()).item()
+        if table.context.whole.decide(what, lambda n, within: 0 < n == within, known, within):
+            raise UnreadableFile(
+                f"{table.name}: times such as {numbers.min().item():.10g} are all in January 1970,"
+                f" and look like {what}"
+            )
 
 
 def _from_datetimes(times: pl.Series, table: FileTable) -> pl.Series:

@@ -13,16 +13,12 @@ _CSV_TEXT = ("track_id", "artist", "title", "album", "uri", "location")
 
 
 def to_m3u(tracks: Iterable[Recommendation]) -> str:
-    """An extended M3U list. A track with nothing that a player could open is a comment."""
+    """An extended M3U list of the tracks that have a location."""
     lines = ["#EXTM3U"]
     for track in tracks:
         name = " - ".join(filter(None, [track.artist, track.title or track.track_id]))
         name = _CONTROLS.sub(" ", name)
-        # An MBID is no address, but `spotify:track:…` is.
-        location = track.location or (track.uri if ":" in (track.uri or "") else None)
-        if not location or _CONTROLS.search(location):
-            lines.append(f"# no location: {name}")
-        else:
+        if (location := track.location) and not _CONTROLS.search(location):
             lines += [f"#EXTINF:-1,{name}", "./" * location.lstrip().startswith("#") + location]
     return "\n".join(lines) + "\n"
 

@@ -13,7 +13,7 @@ from scoring.request.query import Query
 from scoring.request.shaping import shape
 from scoring.settings import EngineSettings
 from scoring.sums import Sums
-from state.facts.names import fold
+from state.facts.names import tidy
 from state.facts.verdicts import BANNED_TRACKS, NO_HASHES, Hashes
 from state.kernel import KernelArrays
 from state.past.own import NOBODY
@@ -93,7 +93,7 @@ class Context:
         open_query(self.tables, self.query, user, own, at, wanted, codes, playing_at, *filters)
         if request.recent and getattr(request.recent[-1], "track_id", "") is None:
             self._ban(self.names.tracks(request.recent[-1]))
-        if request.exclude or request.region:
+        if request.exclude or request.region or request.only:
             self._restrict(request)
         if (verdicts := self.state.verdicts.hashes_of(request.user)) is not self._verdicts:
             self._take_verdicts(verdicts)
@@ -121,6 +121,11 @@ class Context:
     def _restrict(self, request: Request) -> None:
         query = self.query
         query.asked["filters_many"] = True
+        if request.only:
+            query.asked["declared_only"], query.asked["located_only"] = (
+                True,
+                request.only == "located",
+            )
         tracks: list[int] = []
         for name in request.exclude or ():
             if isinstance(name, TrackName) and name.track_id is None:
@@ -131,7 +136,7 @@ class Context:
             tracks += self.names.tracks(name)
         self._ban(tracks)
         if request.region:
-            region, sets = fold(request.region), self.state.catalogue.declarations.region_sets
+            region, sets = tidy(request.region), self.state.catalogue.declarations.region_sets
             query.extend("regions", len(sets))
             query.regions_allowed[:] = [region in regions for regions in sets]
             query.asked["regional"] = True

@@ -16,7 +16,7 @@ def allowed(tables: Tables, query: Query, track: int) -> bool:
         return False
     if asked.only_candidates and query.banned[track] != -asked.number:
         return False
-    if asked.declared_only and not about.declared:
+    if asked.declared_only and not (about.located if asked.located_only else about.declared):
         return False
     if asked.regional and about.regional and not query.regions_allowed[tables.track_regions[track]]:
         return False

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from scoring.request.opening import ARTIST_SHIFT, AUTOPLAY, SKIPPED, STAND_IN
-from state.facts.names import fold, track_id_of
+from state.facts.names import fold_artist, track_id_of
 from state.state import State
 from state.tables import NONE
 from topics import limits
@@ -88,6 +88,8 @@ class Names:
     def _or_lent(self, track: int, track_id: str) -> Sequence[int]:
         if track != NONE:
             return (track,)
+        if successor := self._state.catalogue.former_ids.successors.get(track_id):
+            return self.tracks(successor)
         return self._lent("track", track_id)["row"].tolist() if self._listener else ()
 
     def _lent(self, field: str, text: str) -> np.ndarray:
@@ -147,7 +149,7 @@ class Names:
 
     def artist(self, name: TrackName, field: str) -> int:
         if name.artist:
-            artist = self._state.catalogue.artists.named(by := fold(name.artist))
+            artist = self._state.catalogue.artists.named(by := fold_artist(name.artist))
             return (
                 artist
                 if artist != NONE or not self._listener

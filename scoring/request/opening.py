@@ -154,7 +154,7 @@ def open_query(
     asked.user, asked.own, asked.at, asked.wanted, asked.found = user, own, at, wanted, 0
     asked.session, asked.session_start, asked.session_over = NONE, at, False
     asked.discover, asked.declared_only = discover, declared_only
-    asked.regional = asked.bans_artists = False
+    asked.regional = asked.bans_artists = asked.located_only = False
     asked.only_candidates = asked.wants_tags = asked.shuns_tags = asked.boosts = False
     asked.filters_many, asked.max_per_artist = discover or declared_only, 0
     truncate(query.put_forward, 0, 0)

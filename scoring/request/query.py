@@ -36,6 +36,7 @@ class Asked(Record):
     stored: bool  # `h` comes from the log, not from `recent`
     discover: bool
     declared_only: bool
+    located_only: bool
     regional: bool
     bans_artists: bool
     filters_many: bool  # it rules out more than a track or two

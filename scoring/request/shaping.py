@@ -15,7 +15,7 @@ from scoring.request.names import Names
 from scoring.request.query import Query, Rule
 from scoring.request.rules import KINDS, OF_ARTIST, OF_TAG, OF_TRACK
 from state.derived.tallies import make_room
-from state.facts.names import fold
+from state.facts.names import tidy
 from state.hashing import slot_of
 from state.kernel import Array, empty, kernel, push, routine
 from state.state import State
@@ -105,7 +105,7 @@ def _rules_of(request: Request, state: State, names: Names) -> Iterator[tuple]:
     """As the fields of Rule. What the catalogue lacks has none."""
 
     def of_tag(name: str, *rule: float) -> Iterator[tuple]:
-        if (tag := state.catalogue.declarations.tagsets.tag_ids.get(fold(name))) is not None:
+        if (tag := state.catalogue.declarations.tagsets.tag_ids.get(tidy(name))) is not None:
             yield KINDS * tag + OF_TAG, *rule
 
     for tag in request.tags or ():

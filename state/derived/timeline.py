@@ -8,6 +8,7 @@ from typing import Any
 from state.derived.sessions import regroup
 from state.derived.tallies import is_play, tally_track
 from state.facts.extras import label_at, source_at
+from state.facts.flags import PAUSED_SLACK, SLACK_STEP_SECONDS, slack_of
 from state.hashing import slot_of, slots_for
 from state.kernel import Array, Record, edit, empty, i8, int64, prefetch, routine, u4, zeros
 from state.records import TimelineEntry
@@ -15,6 +16,7 @@ from state.tables import ECHO, LISTED, LISTEN, NONE, RESEND, SKIP, UNTIMED, Tabl
 
 SAME_SOURCE_SECONDS = 5
 OTHER_SOURCE_SECONDS = 90
+LATEST_ECHO_SECONDS = PAUSED_SLACK * SLACK_STEP_SECONDS
 # A duplicate is looked for among this many earlier reports.
 DUPLICATE_SEARCH = 128
 BULK_REPORTS = 5
@@ -67,6 +69,14 @@ def _bulk_reach(timeline: Array[TimelineEntry], place: int, direction: int) -> i
 
 
 @routine
+def _may_be_one_listen(earlier: TimelineEntry, later: TimelineEntry) -> bool:
+    """One source may stamp its start, and another its end. Two that both timed it would agree."""
+    low, high = min(slack_of(earlier), slack_of(later)), max(slack_of(earlier), slack_of(later))
+    is_within = later.time <= earlier.time + high * SLACK_STEP_SECONDS
+    return is_within and low != PAUSED_SLACK and later.nature == LISTEN
+
+
+@routine
 def classify(
     timeline: Array[TimelineEntry], marks: Array[Any], endings: Array[Any], place: int
 ) -> int:
@@ -79,21 +89,24 @@ def classify(
     time, matched, counts_as = int64(entry.time), 0, int64(entry.nature)
     for earlier in range(place - 1, max(-1, place - 1 - DUPLICATE_SEARCH), -1):
         other = timeline[earlier]
-        if time - other.time > OTHER_SOURCE_SECONDS:
+        if time - other.time > LATEST_ECHO_SECONDS:
             break
-        if other.track != entry.track or other.nature != entry.nature:
-            continue
         if other.counted_as == RESEND:
             continue
-        if source_at(endings, earlier) == source:
-            if time - other.time <= SAME_SOURCE_SECONDS:
-                return RESEND
-            matched += other.counted_as == ECHO
-        elif other.counted_as != ECHO:
-            # One to one: each later echo from this source has taken one such play.
-            if matched == 0:
-                counts_as = ECHO
-            matched -= 1
+        is_near = time - other.time <= OTHER_SOURCE_SECONDS
+        if other.track == entry.track and other.nature == entry.nature:
+            if source_at(endings, earlier) == source:
+                if time - other.time <= SAME_SOURCE_SECONDS:
+                    return RESEND
+                matched += other.counted_as == ECHO
+            elif other.counted_as != ECHO and (is_near or _may_be_one_listen(other, entry)):
+                # One to one: each later echo from this source has taken one such play.
+                if matched == 0:
+                    counts_as = ECHO
+                matched -= 1
+        # Of those that are not near, only the last play may still have been going on.
+        if not is_near and other.counted_as != ECHO:
+            break
     return counts_as
 
 
@@ -159,7 +172,7 @@ def revise(tables: Tables, user: int, first: int, stop: int) -> None:
             _count_report(tables, user, entry, before, -1)
             _count_report(tables, user, entry, counted_as, 1)
         if counted_as != before or place == stop - 1:
-            echo_place, echo_time = place + DUPLICATE_SEARCH, entry.time + OTHER_SOURCE_SECONDS
+            echo_place, echo_time = place + DUPLICATE_SEARCH, entry.time + LATEST_ECHO_SECONDS
         key = NONE
         if counted_as == LISTEN or counted_as == LISTED:
             key = artist_key(entry.track, tables.tracks[entry.track].artist)

@@ -1,5 +1,7 @@
 """Tracks: their ids, and what the log says of them."""
 
+from itertools import batched
+
 import numpy as np
 from msgspec.msgpack import Decoder
 
@@ -12,6 +14,7 @@ from state.facts.change_log import ChangeLog
 from state.facts.declarations import Declarations, declared_entries, stamped_taggings, subject_of
 from state.facts.descriptions import Descriptions
 from state.facts.entries import Details, Entry
+from state.facts.former_ids import FormerIds
 from state.facts.names import stable_hash, track_id_of
 from state.facts.namesakes import Namesakes
 from state.facts.packing import gather, put_entries
@@ -43,7 +46,7 @@ class Catalogue:
         self.changes = ChangeLog()
         self.declarations, self.spellings = Declarations(tables, self._tracks), Spellings(tables)
         self.artists = Artists(tables, self.declarations.tagsets, self.changes)
-        self.named = Namesakes(tables, self._tracks)
+        self.named, self.former_ids = Namesakes(tables, self._tracks), FormerIds()
         self._lenders = {"tracks": self._tracks, "artists": self.artists.register}
         # What `settle` has yet to look at.
         self._outdated: set[int] = set()
@@ -79,6 +82,14 @@ class Catalogue:
     def intern(self, mentions: list[Mention], from_listener: bool, step: int) -> Job[np.ndarray]:
         """The ids of mentions. Store their reports, and then `settle`."""
         ids, missing = self.spellings.find(mentions)
+        if missing:
+            unknown = dict.fromkeys(map(mentions.__getitem__, np.flatnonzero(ids == NONE).tolist()))
+            for part in batched(unknown, _tracks_in(step), strict=False):
+                self.former_ids.learn(part)
+                yield
+            if any(it[0] in self.former_ids.successors for it in unknown):
+                mentions = list(map(self.former_ids.renewed, mentions))
+                ids, missing = self.spellings.find(mentions)
         if missing:
             places, step = np.flatnonzero(ids == NONE).tolist(), _tracks_in(step)
             numbered: dict[Mention, int] = {}
@@ -161,6 +172,7 @@ class Catalogue:
         artists = self.artists.intern(some.artists)
         moved = before["artist"] != artists
         changed = (before["declared"] != declared) | (before["available"] != available)
+        changed |= before["located"] != (located := some.located())
         changed |= (tables.track_regions[tracks] != regions) | (tables.track_versions[tracks] == 0)
         self.changes.add(before["tiebreak"][changed | moved | some.is_gone])
 
@@ -168,6 +180,7 @@ class Catalogue:
         about["declared"][tracks], about["available"][tracks] = declared, available
         about["regional"][tracks], tables.track_regions[tracks] = regions, regions
         about["made_up"][tracks], about["song"][tracks] = some.since, some.songs
+        about["located"][tracks] = located
         tables.track_versions[tracks] = some.versions()
         put_entries(tables, tracks, *joined(list(map(encode, some.entries))))
         self.named.move(tracks, some.names, some.since != [it.since for it in stored])
@@ -180,8 +193,9 @@ class Catalogue:
             reports.set_artists(tables, tracks[moved], artists[moved])
             self.artists.release(before["artist"][moved])
 
-        # What listeners play by a name depends on the rights of that name's trusted tracks.
-        dependents = by_name[(by_name != NONE) & about["made_up"][by_name] & (some.since == 0)]
+        # Whether a track by name is offered depends on its trusted namesakes' rights and files.
+        depends = about["made_up"][by_name] | about["declared"][by_name] & (by_name != tracks)
+        dependents = by_name[(by_name != NONE) & depends & (some.since == 0)]
         self._outdated.update(take_outdated(tables).tolist(), dependents.tolist())
         if len(gone := tracks[some.is_gone]):
             self._outdated.difference_update(gone.tolist())

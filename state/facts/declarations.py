@@ -10,7 +10,7 @@ from msgspec.msgpack import Decoder
 from state.facts.batch import mention_of
 from state.facts.descriptions import Descriptions
 from state.facts.entries import Declaration, Entry, declared
-from state.facts.names import fold, stable_hash, track_id_of
+from state.facts.names import fold_artist, stable_hash, tidy, track_id_of
 from state.facts.register import Register
 from state.facts.tags import Tagsets
 from state.facts.texts import ITEMS_A_PAGE, values_near
@@ -40,7 +40,7 @@ def id_of(message: TrackName) -> str:
 def subject_of(message: TrackName) -> str:
     """The track, or the artist alone, that a message is about."""
     if message.track_id is None and not message.title:
-        return "artist:" + fold(message.artist or "")
+        return "artist:" + fold_artist(message.artist or "")
     return "track:" + id_of(message)
 
 
@@ -51,7 +51,7 @@ def _rights_of(*declarations: Declaration | None) -> tuple[bool, tuple[str, ...]
     for it in filter(None, reversed(declarations)):
         available = it.is_available if it.available else available
         regions = it.common_regions if it.regions else regions
-    places = () if EVERYWHERE in regions else tuple(sorted(set(map(fold, regions))))
+    places = () if EVERYWHERE in regions else tuple(sorted(set(map(tidy, regions))))
     return available and bool(regions), places
 
 

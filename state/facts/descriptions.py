@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from state.facts.batch import Mention
 from state.facts.blake import stable_hashes
 from state.facts.entries import Entry
-from state.facts.names import NAMED_ID, album_hash, fold, song_hash
+from state.facts.names import NAMED_ID, album_hash, fold, fold_artist, song_hash
 from state.facts.register import encode
 from state.records import OnAlbum
 from state.tables import FROM_LISTENER, NONE
-from topics.rules import release_day
+from topics.rules import is_playable, release_day
 
 # Artist, title, album and uri.
 Metadata = tuple[str | None, str | None, str | None, str | None]
@@ -31,7 +31,7 @@ class Descriptions:
     def __init__(self, entries: Iterable[Entry], sightings: list[Sightings]) -> None:
         self.entries = entries = list(map(_described, entries, sightings))
         self.ids = [it.track_id for it in entries]
-        self.artists = [fold(it.artist) if it.artist else "" for it in entries]
+        self.artists = [fold_artist(it.artist) if it.artist else "" for it in entries]
         titles = [fold(it.title) if it.title else "" for it in entries]
         self.songs = list(map(song_hash, self.ids, self.artists, titles))
         self.albums = np.array(list(map(_on_album, entries, self.artists)), OnAlbum)
@@ -51,6 +51,9 @@ class Descriptions:
         self.is_reported = self.is_heard & (first < FROM_LISTENER)
         self.is_declared = np.array([it.declaration is not None for it in entries])
         self.is_gone = ~(self.is_heard | self.is_declared)
+
+    def located(self) -> np.ndarray:
+        return np.array([is_playable(it.location) for it in self.entries])
 
     def versions(self) -> list[int]:
         """A hash of each one's details, which is never 0."""

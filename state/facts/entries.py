@@ -7,7 +7,7 @@ from msgspec.structs import astuple, replace
 
 from state.facts.batch import mention_of
 from state.facts.ledger import Rivals, with_word
-from state.facts.names import fold
+from state.facts.names import tidy
 from topics.messages import EVERYWHERE, Track
 
 # As in a reply: track_id, artist, title, album, uri, location.
@@ -37,8 +37,8 @@ class Declaration(Struct, array_like=True, omit_defaults=True, gc=False):
         limited = [regions for _, regions in sorted(self.regions) if EVERYWHERE not in regions]
         if not limited:
             return max(self.regions)[1] if self.regions else None
-        others = [set(map(fold, regions)) for regions in limited[1:]]
-        return [region for region in limited[0] if all(fold(region) in it for it in others)]
+        others = [set(map(tidy, regions)) for regions in limited[1:]]
+        return [region for region in limited[0] if all(tidy(region) in it for it in others)]
 
 
 class Entry(Struct, array_like=True, omit_defaults=True, gc=False):

@@ -92,9 +92,9 @@ def playlist(state: State, playlist_id: str) -> Playlist:
     )
 
 
-def plays(state: State, name: str) -> Iterator[Plays]:
-    """All of a user's plays. Between the pieces, some may move from the window to their past."""
-    low, key = 0, listener_key(name)
+def plays(state: State, name: str, low: int = 0) -> Iterator[Plays]:
+    """A user's plays from a time on. Between the pieces, some may move to their past."""
+    key = listener_key(name)
     while True:
         stored = islice(
             state.past.shelf.of(CHAPTER, key, low), _CHAPTERS_IN_BATCH if state.horizon else 0

@@ -8,7 +8,7 @@ from state.derived.tallies import drop_zeros
 from state.derived.timeline import revise
 from state.facts.batch import ABSENT
 from state.facts.extras import label_at, read_extras, write_extras
-from state.facts.flags import flags_of, shuffle_of, skipped_of
+from state.facts.flags import flags_of, shuffle_of, skipped_of, slack_of
 from state.facts.resends import amend, drop_resends, find_repeats, keep_resend
 from state.facts.sightings import count_sighting
 from state.kernel import (
@@ -32,13 +32,20 @@ from state.tables import LISTED, LISTEN, NONE, NOTHING, SKIP, Tables
 SHORTEST_LISTEN_MS = 30_000
 # Players stop counting a little before a track's stated length.
 FINISHED_WITHIN_MS = 1000
+# Whoever moves on after this much, or after this share of a track, has listened to it.
+LONGEST_SKIP_MS, NEAR_THE_END = 240_000, 0.8
 
 
 @routine
 def is_skip(play: ArrivedPlay) -> bool:
-    """Whether a play is marked as skipped, or stopped unfinished in under 30 seconds."""
+    """Whether a play is marked as skipped and left early, or stopped unfinished in under 30 s."""
     finished = 0 < play.duration_ms <= play.ms_played + FINISHED_WITHIN_MS
-    return play.skipped == 1 or (0 <= play.ms_played < SHORTEST_LISTEN_MS and not finished)
+    is_late = (
+        play.ms_played >= LONGEST_SKIP_MS or 0 < NEAR_THE_END * play.duration_ms <= play.ms_played
+    )
+    return (play.skipped == 1 and not is_late) or (
+        0 <= play.ms_played < SHORTEST_LISTEN_MS and not finished
+    )
 
 
 @routine
@@ -182,9 +189,11 @@ def _merge_repeats(
             new += 1
         elif firsts[at] == at:
             entry = edit(tables.timeline, user)[places[at]]
-            nature = entry.nature
+            before = entry.nature, slack_of(entry)
             _write_report(tables, user, places[at], plays[at])
-            revise(tables, user, places[at], places[at] + (entry.nature != nature))
+            revise(
+                tables, user, places[at], places[at] + ((entry.nature, slack_of(entry)) != before)
+            )
     if replaced_stop:
         _sweep(tables, user, replaced_first, replaced_stop)
     return plays[:new]

@@ -5,6 +5,8 @@ import unicodedata
 from hashlib import blake2b
 from zlib import crc32
 
+from state.facts.batch import Mention
+
 NAMED_ID = "name:%016x"
 LIST_ID = "%016x"
 _LIST_ID = re.compile("[0-7][0-9a-f]{15}")
@@ -16,6 +18,18 @@ _PUNCTUATION = str.maketrans(
     | dict.fromkeys("‐‑‒–—―−", "-")
     | dict.fromkeys("\u200b\ufeff", "")
 )
+# Only Latin accents: in Vietnamese, Cyrillic or kana, a mark makes another word.
+_PLAIN_LETTERS = str.maketrans(
+    {
+        letter: base
+        for letter in map(chr, range(0xC0, 0x250))
+        if (base := unicodedata.normalize("NFD", letter)[0]).isascii() and letter not in "ơư"
+    }
+    | {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "〜": "~"}
+)
+_WITH = re.compile(r" ?\(with (?!(?:me|you|or|strings|orchestra)\b)[^()]*\)")
+_VERSION_WORD = re.compile(r"(?:mix|\b(?:edit|version|live|acoustic|demo|instrumental|dub))\b")
+MBID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _REMASTER = r"(?:\d{4} )?(?:digital(?:ly)? )?re-?master(?:ed)?(?: \d{4})?(?: version)?(?: \d{4})?"
 _SUFFIX = re.compile(
     rf" ?[(\[](?:{_REMASTER}|(?:feat|ft|featuring)\b[^()\[\]]*)[)\]]"
@@ -25,10 +39,10 @@ _SUFFIX = re.compile(
 _VERSION = re.compile(r" ?[(\[].*| - .*")
 
 
-def fold(name: str) -> str:
+def tidy(name: str) -> str:
     """A name without its Unicode form, case, spacing, curly marks and credit suffixes.
 
-    >>> fold("Don’t  Stop (feat. Ana) – 2011 Remaster")
+    >>> tidy("Don’t  Stop (feat. Ana) – 2011 Remaster")
     "don't stop"
     """
     if not name.isascii() or "`" in name:
@@ -39,6 +53,40 @@ def fold(name: str) -> str:
     if "master" in name or "feat" in name or "ft" in name:
         return _SUFFIX.sub("", name) or name
     return name
+
+
+def fold(name: str) -> str:
+    """A `tidy` name without accents, and with one way to write "and" and a version.
+
+    >>> fold("Rök & Aska (with Ana) - Dub Remix")
+    'rok and aska (dub remix)'
+    """
+    name = tidy(name)
+    if not name.isascii():
+        name = name.translate(_PLAIN_LETTERS).replace("i\u0307", "i")
+    if "&" in name:
+        name = " ".join(name.replace("&", " and ").split())
+    if "[" in name[1:]:
+        name = name[0] + name[1:].replace("[", "(").replace("]", ")")
+    if "(with " in name:
+        name = _WITH.sub("", name) or name
+    song, _, version = name.rpartition(" - ")
+    return f"{song} ({version})" if song and _VERSION_WORD.search(version) else name
+
+
+def fold_artist(name: str) -> str:
+    """The first of several that a program has joined. A comma or an "&" may be part of a name.
+
+    >>> fold_artist("Oda • Ledger & Loop"), fold_artist("Oda;Ödegrid")
+    ('oda', 'oda')
+    """
+    if ";" in name or "•" in name:
+        name = name.partition(";")[0].partition(" • ")[0].strip() or name
+    return fold(name)
+
+
+def is_mbid(uri: str | None) -> bool:
+    return uri is not None and MBID.fullmatch(uri) is not None
 
 
 def song_of(folded_title: str) -> str:
@@ -63,7 +111,22 @@ def named_id(folded_artist: str, folded_title: str) -> str:
 
 def track_id_of(track_id: str | None, artist: str | None, title: str | None) -> str:
     """The id under which a checked play's track appears in replies."""
-    return track_id if track_id is not None else named_id(fold(artist or ""), fold(title or ""))
+    if track_id is not None:
+        return track_id
+    return named_id(fold_artist(artist or ""), fold(title or ""))
+
+
+def joined_id(mention: Mention, recordings: dict[str, str]) -> str | None:
+    """Its own id or, if it has another name than its MBID's track, that one's."""
+    track_id, artist, title, _, uri = mention
+    if track_id is not None or (known := recordings.get(uri or "")) is None:
+        return track_id
+    return None if known == track_id_of(None, artist, title) else known
+
+
+def file_id(location: str) -> str:
+    """The id of a file whose artist and title are another file's too."""
+    return f"file:{stable_hash(location):016x}"
 
 
 def list_number(list_id: str) -> int:

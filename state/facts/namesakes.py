@@ -18,6 +18,8 @@ from state.facts.texts import ids_of, put_text, with_id, without_id
 from state.kernel import kernel, push, routine
 from state.tables import NAMES, NONE, Tables
 
+_MOST_FILES = 100
+
 
 @routine
 def tracks_with_name(tables: Tables, name: int) -> Any:
@@ -113,8 +115,9 @@ class Namesakes:
         made_up = self._tables.tracks["made_up"]
         trusted = namesakes[~made_up[namesakes]]
         if not made_up[track]:
-            # A declaration by name only stands in for a track that nothing else has named.
-            return len(trusted) > 1
+            # A declaration by name stands in for its namesakes, unless each is another file.
+            own, *others = self._tracks.read([track, *trusted[trusted != track][:_MOST_FILES]])
+            return any(not own.location or it.location in (None, own.location) for it in others)
         # A play by name must not get round a takedown.
         return any(map(restricts, self._tracks.read(trusted)))
 

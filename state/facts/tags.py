@@ -7,7 +7,7 @@ import numpy as np
 
 from state.derived.ordered import enlist
 from state.facts.blake import stable_hashes
-from state.facts.names import fold, stable_hash
+from state.facts.names import stable_hash, tidy
 from state.facts.register import Register
 from state.kernel import Array, kernel, resize
 from state.records import Tagged
@@ -77,7 +77,7 @@ class Tagsets:
         for tag, weight in (
             tags if isinstance(tags, dict) else dict.fromkeys(tags or (), 1)
         ).items():
-            if name := fold(tag):
+            if name := tidy(tag):
                 weights[name] = weights.get(name, 0) + weight
         length = math.hypot(*weights.values())
         row = [

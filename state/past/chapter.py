@@ -14,7 +14,15 @@ import numpy as np
 from state.derived.sessions import first_at
 from state.facts.batch import ABSENT, Mention, Plays
 from state.facts.ingest import read_report
-from state.facts.names import NO_ARTIST, album_hash, fold, named_id, song_hash, stable_hash
+from state.facts.names import (
+    NO_ARTIST,
+    album_hash,
+    fold,
+    fold_artist,
+    named_id,
+    song_hash,
+    stable_hash,
+)
 from state.facts.reports import named_plays, places_of_plays
 from state.kernel import Array, Record, i4, i8, kernel, routine, u1, u4, zeros
 from state.records import ArrivedPlay, Names
@@ -147,7 +155,7 @@ def _gather(tables: Tables, users: Array[int], stops: Array[int]) -> tuple:
 def names_of(mention: Mention) -> tuple[int, int, int, int, int]:
     """The fields of Names."""
     track_id, artist, title, album, _ = mention
-    by, called = fold(artist or ""), fold(title or "")
+    by, called = fold_artist(artist or ""), fold(title or "")
     name = named_id(by, called) if artist and title else None
     track_id = track_id or str(name)
     return (

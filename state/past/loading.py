@@ -3,7 +3,7 @@
 import numpy as np
 
 from state.derived.tallies import add_listen, claim, is_play, make_room, tally_of
-from state.derived.timeline import OTHER_SOURCE_SECONDS, artist_key, classify
+from state.derived.timeline import LATEST_ECHO_SECONDS, OTHER_SOURCE_SECONDS, artist_key, classify
 from state.facts.ingest import place_after
 from state.facts.lookup import artist_with, prefetch_track, track_with
 from state.hashing import place_of, slot_of, slots_for
@@ -127,11 +127,13 @@ def read_outlines(
             place += 1
         start, mentions = start + size, mentions + len(names)
         ends[chapter] = mentions
-    heard = heard[:count]
+    heard, near = heard[:count], OTHER_SOURCE_SECONDS
     for place in range(len(past)):
+        if origins[place].source != origins[0].source:
+            near = LATEST_ECHO_SECONDS
         # A report with none near it counts as what it is.
         if past[min(place + 1, len(past) - 1)].time <= past[place].time + 1 or (
-            place and past[place].time <= past[place - 1].time + OTHER_SOURCE_SECONDS
+            place and past[place].time <= past[place - 1].time + near
         ):
             past[place].counted_as = classify(past, origins, origins, place)
     tracks, artists = _look_up(tables, heard)
@@ -173,7 +175,10 @@ def _describe(tables: Tables, track: Heard) -> None:
     by_name = track_with(tables, track.name) if track.name else NONE
     if by_name != NONE and tables.tracks[by_name].declared:
         about.offered, about.declared = tables.tracks[by_name].available, True
-        about.regional = tables.tracks[by_name].regional
+        about.regional, about.located = (
+            tables.tracks[by_name].regional,
+            tables.tracks[by_name].located,
+        )
         tables.track_regions[track.row] = tables.track_regions[by_name]
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from state.derived.timeline import OTHER_SOURCE_SECONDS
+from state.derived.timeline import LATEST_ECHO_SECONDS
 from state.facts.batch import Plays
 from state.past import chapter, horizon
 from state.past.chapter import Cut
@@ -42,6 +42,7 @@ class _Rewrite:
     def __init__(self, state: State, old: Chapters) -> None:
         self._past, self._old = state.past, old
         self.scratch = scratch = type(state)(_SETTINGS)
+        scratch.catalogue.former_ids = state.catalogue.former_ids
         scratch.people.intern(list(old))
         if stored := [it for theirs in old.values() for it in theirs.values()]:
             plays, stamps = chapter.plays_of(stored)
@@ -112,7 +113,7 @@ def _merge(
         return (
             name,
             places,
-            state.past.overlapping(name, low - OTHER_SOURCE_SECONDS, high + OTHER_SOURCE_SECONDS),
+            state.past.overlapping(name, low - LATEST_ECHO_SECONDS, high + LATEST_ECHO_SECONDS),
         )
 
     listeners = starmap(with_chapters, _by_listener(plays))

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from state.facts.batch import Batch, Plays, blank_rows
-from state.facts.names import stable_hash
+from state.facts.declarations import id_of, subject_of
+from state.facts.former_ids import FormerIds, former_id
+from state.facts.names import file_id, is_mbid, stable_hash, track_id_of
 from state.facts.people import playlist_label
 from state.facts.reports import named_plays
 from state.kernel import Record, fields_of, i1, i4, i8, u1, u4
@@ -47,7 +50,7 @@ _NAME_FIELDS = ("track_id", "artist", "title", "album", "uri")
 _PLAYS_IN_BATCH = 500_000
 
 
-def migrate(settings: TableSettings, blocks: Iterable[tuple[str, bytes]]) -> State:
+def migrate(settings: TableSettings, blocks: Iterable[tuple[str, bytes]], is_alone: bool) -> State:
     """The state that the facts of a snapshot give."""
     names: dict[str, list[Any]] = defaultdict(list)
     tables: dict[str, bytearray] = defaultdict(bytearray)
@@ -57,7 +60,12 @@ def migrate(settings: TableSettings, blocks: Iterable[tuple[str, bytes]]) -> Sta
             tables[name] += block
         elif "." in name:
             names[name] += msgspec.msgpack.decode(block)
-    state = State(settings)
+    state, mentions = State(settings), names["catalogue.mentions"]
+    if is_alone:  # or a new worker, which reads the topic, would differ
+        _join_recordings(list(filter(None, mentions)), state.catalogue.former_ids)
+    state.catalogue.former_ids.learn(filter(None, mentions))
+    _keep_apart([message for _, message in names["catalogue.declarations"]])
+    _pool_tags([message for _, message in names["catalogue.taggings"]])
     for batch in _facts(names, tables):
         state.apply(batch)
     return state
@@ -69,6 +77,44 @@ def unpack(block: bytes) -> Batch:
         _plays(part) if part["type"] == "plays" else _fact(part)
         for part in msgspec.msgpack.decode(block)
     ]
+
+
+def _join_recordings(mentions: list[Any], former_ids: FormerIds) -> None:
+    """Give the later spellings of an MBID the id of its first."""
+    firsts: dict[str, str] = {}
+    renamed = []
+    for mention in mentions:
+        track_id, artist, title, _, uri = mention
+        if track_id is None and is_mbid(uri):
+            own = track_id_of(None, artist, title)
+            if (first := firsts.setdefault(uri, own)) != own:
+                mention[0] = first
+                renamed.append(mention)
+    # A spelling that also came without the MBID stays a track, and keeps its id.
+    kept = {former_id(*it[1:3]) for it in mentions if renamed and it[0] is None}
+    for track_id, artist, title, _, _ in renamed:
+        if (former := former_id(artist, title)) not in kept and former != track_id:
+            former_ids.successors[former] = track_id
+
+
+def _keep_apart(declarations: list[dict[str, Any]]) -> None:
+    """Of two whose names are now one, the second gets an id, and so does not replace the first."""
+    seen = set()
+    for message in declarations:
+        if (track_id := id_of(_fact(message))) in seen:
+            message["track_id"] = file_id(str(message))
+        seen.add(track_id)
+
+
+def _pool_tags(taggings: list[dict[str, Any]]) -> None:
+    """Where subjects are now one, the last message gets the tags of all."""
+    earlier: dict[str, Any] = {}
+    for message in taggings:
+        if (subject := subject_of(_fact(message))) in earlier:
+            both = earlier[subject], message["tags"]
+            first, second = (it if isinstance(it, dict) else dict.fromkeys(it, 1) for it in both)
+            message["tags"] = dict(islice((first | second).items(), limits.TAGS))
+        earlier[subject] = message["tags"]
 
 
 def _facts(names: dict[str, list[Any]], tables: dict[str, bytearray]) -> Iterator[Batch]:

@@ -30,6 +30,7 @@ _NAMES_IN_BLOCK = 2000
 _NAMES: dict[str, Any] = {
     "catalogue.declarations.region_sets": tuple[tuple[str, ...], int],
     "catalogue.declarations.tagsets.tag_ids": tuple[str, int],
+    "catalogue.former_ids.successors": tuple[str, str],
     "people.names": str | None,
     "people.playlists": tuple[str, tuple[int, int]],
     "people.follows": tuple[str, frozenset[str]],
@@ -124,15 +125,21 @@ class Snapshot:
             yield PAST, msgspec.msgpack.encode(entries)
 
 
-def restore(blocks: Iterable[Block], window_plays: int = TableSettings().window_plays) -> State:
+def restore(
+    blocks: Iterable[Block],
+    window_plays: int = TableSettings().window_plays,
+    is_alone: bool = False,
+) -> State:
     """The state that a snapshot's blocks hold, with the settings that it had.
 
-    Format 1 had no window, and gets one of `window_plays`.
+    Format 1 had no window, and gets one of `window_plays`. It `is_alone` without Kafka.
     """
     blocks = iter(blocks)
     header = msgspec.msgpack.decode(next(blocks)[1], type=_Header)
     if header.format == 1:
-        return format_1.migrate(replace(header.settings, window_plays=window_plays), blocks)
+        return format_1.migrate(
+            replace(header.settings, window_plays=window_plays), blocks, is_alone
+        )
     state = State(header.settings)
     tables = without_past(blocks, state.past.shelf.put)
     named = ((key.rpartition("/")[0], it) for key, it in tables)

@@ -16,6 +16,7 @@ COMMANDS: list[str] = [
     "serve",
     "import_",
     "recommend",
+    "mixes",
     "stats",
     "replay",
     "train",

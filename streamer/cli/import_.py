@@ -23,13 +23,14 @@ def import_(
     columns: options.Columns = None,
     day_first: options.DayFirst = None,
     library: Annotated[
-        bool, Option("--library", help="The files list the tracks that you have.")
+        bool, Option("--library", help="They list your tracks, or are folders of them.")
     ] = False,
     config: options.Config = None,
     json: options.Json = False,
 ) -> None:
     """Import histories, playlists, tags or a library."""
     from replay.reading import ReadOptions, stream_history
+    from streamer.cli.targets.interface import QueryableTarget
     from streamer.importing import import_history
 
     how = ReadOptions(user, timezone, options.pairs_of(columns, "--columns"), library, day_first)
@@ -38,7 +39,8 @@ def import_(
             history = stack.enter_context(stream_history(files, how, time.time(), progress))
         progress = stack.enter_context(progress_bar("Importing"))
         target = stack.enter_context(open_target("create", config, data, url, token, broker))
-        summary = import_history(history, target.send, target.batch_size, progress)
+        known = target if isinstance(target, QueryableTarget) else None
+        summary = import_history(history, target.send, target.batch_size, progress, known)
     if json:
         print_json(summary)
     else:
@@ -54,6 +56,8 @@ def _lines(summary: ImportSummary) -> list[str]:
         lines.append(f"Added plays stamped in bulk, which are in no session: {summary.untimed:,}")
     if summary.facts:
         lines.append(f"Playlists, tracks, tags and other facts: {summary.facts:,}")
+    if summary.gone:
+        lines.append(f"Tracks dropped, as their files are gone: {summary.gone:,}")
     lines.append(f"Rows left out: {sum(rows.count for rows in summary.left_out.values()):,}")
     lines += [f"  {reason}: {rows}" for reason, rows in summary.left_out.items()]
     return lines + [f"Note: {note}" for note in summary.notes]

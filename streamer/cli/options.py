@@ -16,6 +16,9 @@ Token = Annotated[
     str | None,
     Option("--token", metavar="TOKEN", envvar="SEGUE_TOKEN", help="A token for --url."),
 ]
+Subsonic = Annotated[
+    str | None, Option("--subsonic", metavar="URL", help="A Subsonic server, such as Navidrome.")
+]
 Config = Annotated[Path | None, Option("--config", metavar="FILE", help="Settings, in TOML.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Force = Annotated[bool, Option("--force", help="Replace the file if it exists.")]

@@ -89,6 +89,7 @@ def recommend(
         "tags": tag,
         "without_tags": without_tag,
         "max_per_artist": max_per_artist,
+        "only": "located" if layout is Format.m3u else None,
         "region": region,
         "at": int(at) if at and at.isdecimal() and len(at) < 20 else at,
         "weights": _weights(weights),
@@ -155,11 +156,8 @@ def _write(tracks: list[Recommendation], layout: Format | None, path: Path | Non
         print(*map(plain, text.splitlines()), sep="\n")
     else:
         sys.stdout.buffer.write(text.encode())
-    if layout is Format.m3u and (missing := sum(not track.location for track in tracks)):
-        say(
-            f"{missing:,} of the tracks have no file or URL."
-            " Give Segue yours with `segue import --library`."
-        )
+    if layout is Format.m3u and not tracks:
+        say("An M3U takes only tracks with a file or URL: `segue import --library` gives yours.")
 
 
 def _show(tracks: list[Recommendation], explain: bool) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from streamer.cli.options import Broker, Config, Data
+from streamer.cli.options import Broker, Config, Data, Subsonic
 from streamer.cli.output import say
 from topics.errors import SegueError
 
@@ -36,6 +36,7 @@ def serve(
     accept_gap: Annotated[
         bool, Option("--accept-gap", help="Go on even if Kafka has lost this folder's position.")
     ] = False,
+    subsonic: Subsonic = None,
     config: Config = None,
 ) -> None:
     """Run a worker, on Kafka or embedded."""
@@ -54,6 +55,7 @@ def serve(
         tokens=tokens,
         require_tokens=require_tokens or None,
         accept_gap=accept_gap or None,
+        subsonic=subsonic,
     )
     settings = read_settings()
     from streamer.tokens import TokenFile

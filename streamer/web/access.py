@@ -13,7 +13,8 @@ from msgspec import Struct
 from multidict import istr
 
 from streamer.tokens import TokenError, hash_of
-from streamer.web.errors import LISTENBRAINZ_PREFIX, Forbidden, Unauthorized
+from streamer.web.errors import Unauthorized, is_listenbrainz
+from streamer.worker.listener_input import Forbidden
 from streamer.worker.service import Service
 from topics.client_errors import Unavailable
 
@@ -41,6 +42,8 @@ _HOST_AND_PORT = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d+)?")
 class Role(IntEnum):
     """An operator may do all that those before may. A listener and a scraper have their own."""
 
+    # The Subsonic server judges the call, from whatever site it comes.
+    SUBSONIC_USER = -1
     ANYONE = 0
     LISTENER = 1
     SCRAPER = 2
@@ -116,6 +119,8 @@ class Gate:
         return self._page_token
 
     def admit(self, request: web.Request, needed: Role) -> Caller:
+        if needed is Role.SUBSONIC_USER:
+            return ANYONE
         if self._trust_local:
             self._refuse_foreign(request)
         if needed is Role.ANYONE:
@@ -165,5 +170,5 @@ class Gate:
         if origin is None or origin == f"http://{host}":
             return
         # Web Scrobbler is a browser extension, and these routes always take a token.
-        if not (origin.startswith(_EXTENSIONS) and request.path.startswith(LISTENBRAINZ_PREFIX)):
+        if not (origin.startswith(_EXTENSIONS) and is_listenbrainz(request.path)):
             raise Forbidden("foreign Origin header: other sites' pages may not call this service")

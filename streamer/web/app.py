@@ -1,18 +1,36 @@
 """Puts the routes together."""
 
 import logging
+from itertools import product
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from streamer.web import listenbrainz, lookup_routes, operator_routes, player_routes, schemas, site
+from streamer.web import (
+    limits,
+    listenbrainz,
+    lookup_routes,
+    operator_routes,
+    player_routes,
+    schemas,
+    site,
+    subsonic_routes,
+    upload,
+)
 from streamer.web.access import Gate, Role
 from streamer.web.dispatch import Dispatcher
-from streamer.web.errors import LISTENBRAINZ_PREFIX, MethodNotAllowed, NotFound, refusal
+from streamer.web.errors import MethodNotAllowed, NotFound, is_listenbrainz, refusal
 from streamer.web.routing import Call, Route
 from streamer.worker.service import Service
 
-_API = [*player_routes.routes, *lookup_routes.routes, *operator_routes.routes, *listenbrainz.routes]
+_API = [
+    *player_routes.routes,
+    *lookup_routes.routes,
+    *operator_routes.routes,
+    *upload.routes,
+    *listenbrainz.routes,
+    *subsonic_routes.routes,
+]
 ROUTES = [*_API, *schemas.routes_for(_API), *site.routes]
 
 
@@ -37,12 +55,15 @@ async def _no_route(call: Call) -> web.Response:
 
 
 def create_app(service: Service) -> web.Application:
-    app = web.Application(handler_args={"access_log": None, "logger": _server_log})
+    options = {"access_log": None, "logger": _server_log, "max_line_size": limits.LINE_BYTES}
+    app = web.Application(handler_args=options)
     dispatcher = Dispatcher(service, Gate(service))
     for route in [*ROUTES, Route(_no_route, "*", "/{path:(?s:.*)}", Role.ANYONE)]:
-        handler = dispatcher.handler(route)
-        if route.path.startswith(LISTENBRAINZ_PREFIX):
-            handler = listenbrainz.for_any_origin(handler)
-        for method in ("GET", "HEAD") if route.method == "GET" else (route.method,):
-            app.router.add_route(method, route.path, handler)
+        handler, paths = dispatcher.handler(route), [route.path]
+        if is_listenbrainz(route.path):
+            handler, paths = listenbrainz.for_any_origin(handler), [route.path, f"/{route.path}"]
+        for method, path in product(
+            ("GET", "HEAD") if route.method == "GET" else [route.method], paths
+        ):
+            app.router.add_route(method, path, handler)
     return app

@@ -38,10 +38,10 @@ class Dispatcher:
             held = 0
             try:
                 caller = gate.admit(request, route.role)
-                if route.role is not Role.ANYONE:  # a busy worker is still healthy
+                if route.role > Role.ANYONE:  # a busy worker is still healthy
                     held = self._hold(limits.REQUEST_BYTES)
                 body = b""
-                if route.takes is not None:
+                if route.takes is not None and not route.streams:
                     content = request.content
                     arrived = content.is_eof() and not content.exception()
                     body = content.read_nowait() if arrived else b""

@@ -7,10 +7,11 @@ from msgspec import Struct
 from topics.errors import InvalidMessage, SegueError
 from topics.requests import ErrorReply, Problem
 
-LISTENBRAINZ_PREFIX = "/1/"
 _STATUSES = {
     "invalid_message": 400,
     "invalid_request": 400,
+    "unreadable_file": 400,
+    "subsonic_refused": 400,
     "unauthorized": 401,
     "forbidden": 403,
     "over_quota": 403,
@@ -28,20 +29,6 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 class Unauthorized(SegueError):
     code = "unauthorized"
-
-
-class Forbidden(SegueError):
-    code = "forbidden"
-
-
-class OverQuota(SegueError):
-    code = "over_quota"
-
-    def __init__(self, limit: int, setting: str) -> None:
-        super().__init__(
-            f"nothing was stored: this would pass the listener's quota of {limit:,}"
-            f" {setting.replace('_', ' ')}. An operator can raise quota.{setting}"
-        )
 
 
 class NotFound(SegueError):
@@ -86,6 +73,11 @@ class ListenBrainzError(Struct):
     error: str
 
 
+def is_listenbrainz(path: str) -> bool:
+    """Jellyfin's plugin doubles the first slash."""
+    return path.startswith(("/1/", "//1/"))
+
+
 def json_response(
     value: object, status: int = 200, headers: dict[str, str] | None = None
 ) -> web.Response:
@@ -98,7 +90,7 @@ def refusal(error: SegueError, path: str, request_id: str | int | None = None) -
     status = _STATUSES.get(error.code, 500)
     problem = Problem(error.code, str(error).encode(errors="replace").decode())
     body: Struct
-    if path.startswith(LISTENBRAINZ_PREFIX):
+    if is_listenbrainz(path):
         # Navidrome sends a play again only if the body's code is 500 or 503.
         status = {408: 503, 413: 400}.get(status, status)
         body = ListenBrainzError(status, problem.message)

@@ -11,7 +11,7 @@ from streamer.web.routing import Call, Routes
 from streamer.worker.lookups import ProfileOf, Search
 from topics import limits
 from topics.errors import InvalidRequest
-from topics.messages import Text
+from topics.messages import Ban, Love, Text
 from topics.requests import Recommendation
 from topics.stats import Profile
 
@@ -32,6 +32,7 @@ class Found(Struct):
 
 class ListenersQuery(Struct, forbid_unknown_fields=True):
     prefix: Text = ""
+    q: Annotated[Text, Meta(description="Any part of the name")] = ""
     n: Count = 50
 
 
@@ -52,11 +53,15 @@ class PageToken(Struct):
 
 
 class Identity(Struct):
-    """`user` is null for an operator. `notice` labels the demo's data."""
+    """`user` is null for an operator. `notice` labels the demo's data, and `run` this start."""
 
     user: str | None
     models: list[str]
     notice: str | None
+    run: int
+    subsonic: bool
+    # Whether the catalogue has any track.
+    has_tracks: bool
 
 
 @routes.add("GET", "/v1/search", Role.LISTENER, gives=Found, query=SearchQuery)
@@ -71,9 +76,9 @@ async def search(call: Call) -> Found:
 
 @routes.add("GET", "/v1/listeners", Role.OPERATOR, gives=Listeners, query=ListenersQuery)
 async def listeners(call: Call) -> Listeners:
-    """List the listeners whose names start with a prefix."""
+    """List the listeners whose names match."""
     query = call.query(ListenersQuery)
-    listing = (await call.engine()).listing(query.prefix, query.n)
+    listing = (await call.engine()).listing(query.prefix, query.n, query.q)
     return Listeners(await call.service.pacer.run_in_turns(listing))
 
 
@@ -89,6 +94,13 @@ async def profile(call: Call) -> Profile:
     return found
 
 
+@routes.add("GET", "/v1/verdicts", Role.LISTENER, gives=list[Love | Ban], query=ProfileQuery)
+async def verdicts(call: Call) -> list[Love | Ban]:
+    """Give a listener's loves and bans."""
+    user = call.caller.own(call.query(ProfileQuery).user or None)
+    return call.service.engine.state.verdicts.of(user or "")
+
+
 @routes.add("POST", "/v1/sign-in", Role.ANYONE, takes=SignIn, gives=PageToken, body_limit=1000)
 async def sign_in(call: Call) -> PageToken:
     """Give the page an operator's token for the code in the link that `segue serve` shows."""
@@ -98,4 +110,13 @@ async def sign_in(call: Call) -> PageToken:
 @routes.add("GET", "/v1/me", Role.LISTENER, gives=Identity)
 async def identity(call: Call) -> Identity:
     """Say whose token this is, and which models can be asked for."""
-    return Identity(call.caller.user, call.service.engine.lineup.names, call.service.notice)
+    service = call.service
+    has_tracks = service.engine.state.catalogue.track_count > 0
+    return Identity(
+        call.caller.user,
+        service.engine.lineup.names,
+        service.notice,
+        service.run,
+        service.subsonic is not None,
+        has_tracks,
+    )

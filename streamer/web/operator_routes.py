@@ -103,6 +103,13 @@ async def import_batch(call: Call) -> Receipt:
     return await call.service.publisher.publish_batch(batch)
 
 
+@routes.add("POST", "/v1/recordings", Role.OPERATOR, takes=list[str], gives=dict[str, str])
+async def recordings(call: Call) -> dict[str, str]:
+    """Give the ids of the tracks that have these MBIDs, for `segue import`."""
+    mbids = decode_envelope(call.body, list[str])
+    return await call.service.pacer.run_in_turns((await call.engine()).recordings.ids_of(mbids))
+
+
 @routes.add("GET", "/v1/export", Role.OPERATOR, gives=JSON_LINES)
 async def export(call: Call) -> web.StreamResponse:
     """Stream every stored fact as a message, one a line."""

@@ -6,21 +6,23 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
+from aiohttp import web
 from msgspec import Raw, Struct
 
+from replay.writing import to_m3u
 from streamer.web import limits
 from streamer.web.access import Role
-from streamer.web.errors import RejectedArray, Rejection, TooLarge, refusal
-from streamer.web.listener_input import check_room, confined, decode_for
+from streamer.web.errors import NotFound, RejectedArray, Rejection, TooLarge, refusal
 from streamer.web.routing import Call, Routes
-from streamer.worker.lookups import PastSize
+from streamer.worker.listener_input import confined, decode_for, store_for
 from streamer.worker.publishing import Receipt
 from topics.errors import InvalidMessage, SegueError
-from topics.messages import Message, Play, Playlist
+from topics.messages import Message
 from topics.requests import Reply, Request
 from topics.validation import decode_message, decode_request
 
 routes = Routes()
+_M3U = "audio/x-mpegurl"
 
 # Checking this much takes about a millisecond, after which other requests get a turn.
 _SLICE_BYTES, _LEAST_BYTES = 30_000, 100
@@ -65,14 +67,8 @@ async def store(call: Call, messages: list[Message]) -> Receipt:
     service, user = call.service, call.caller.user
     if user is None:
         return await service.publisher.publish(messages)
-    # Until then it knows neither what the listener has stored, nor whether they are forgotten.
-    service.backlog.check_caught_up()
-    state, past = service.engine.state, 0
-    if state.horizon and any(type(it) in (Play, Playlist) for it in messages):
-        past = await service.answerer.look_up_anywhere(PastSize(), user, None)
-    check_room(state, service.settings.quota, user, messages, past)
-    return await service.publisher.publish(
-        messages, lambda: call.gate.admit(call.request, Role.LISTENER)
+    return await store_for(
+        service, user, messages, lambda: call.gate.admit(call.request, Role.LISTENER)
     )
 
 
@@ -121,6 +117,17 @@ async def recommend(call: Call) -> object:
         return reply
     except SegueError as error:
         return refusal(error, call.request.path, _id_in(call.body))
+
+
+@routes.add("POST", "/v1/m3u", Role.LISTENER, takes=Request, gives=_M3U)
+async def m3u(call: Call) -> web.Response:
+    """Recommend tracks that have a location, as an M3U list."""
+    request = decode_request(call.body, time.time())
+    request.user, request.only = call.caller.own(request.user), "located"
+    reply = await call.service.answerer.recommend_anywhere(request, call.caller.user)
+    if not reply.tracks:
+        raise NotFound("no such track has a file or a URL: `segue import --library` gives yours")
+    return web.Response(text=to_m3u(reply.tracks), content_type=_M3U)
 
 
 def _id_in(body: bytes) -> str | int | None:

@@ -65,6 +65,8 @@ class Route(Struct, frozen=True):
     query: type[Struct] | None = None
     body_limit: int = limits.MESSAGE_BYTES
     documented: bool = True
+    # The handler reads the body itself.
+    streams: bool = False
 
 
 class Routes(list[Route]):

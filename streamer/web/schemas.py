@@ -1,12 +1,13 @@
 """OpenAPI for the routes and JSON Schema for the topics, made from the types that check them."""
 
+import re
 from functools import cache, partial
 from typing import Any, get_args, get_origin
 
 import msgspec
 
 from streamer.web.access import Role
-from streamer.web.errors import LISTENBRAINZ_PREFIX, ArrayErrorReply, ListenBrainzError
+from streamer.web.errors import ArrayErrorReply, ListenBrainzError, is_listenbrainz
 from streamer.web.routing import JSON, Call, Route, Routes
 from topics.messages import Message, Play, PlayingNow, Track, Verdict
 from topics.requests import ErrorReply, Reply, Request
@@ -68,7 +69,7 @@ def _parameters(query: Any) -> list[Schema]:
 
 def _operation(route: Route, components: _Components) -> Schema:
     error: Any = ErrorReply | ArrayErrorReply if route.path == "/v1/plays" else ErrorReply
-    if route.path.startswith(LISTENBRAINZ_PREFIX):
+    if is_listenbrainz(route.path):
         error = ListenBrainzError
     operation: Schema = {
         "operationId": route.handler.__name__,
@@ -83,6 +84,9 @@ def _operation(route: Route, components: _Components) -> Schema:
         operation["security"] = [{"token": []}]
     if route.query is not None:
         operation["parameters"] = _parameters(route.query)
+    for name in re.findall(r"{(\w+)}", route.path):
+        in_path = {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        operation.setdefault("parameters", []).append(in_path)
     if route.takes is not None:
         operation["requestBody"] = {"required": True, "content": components.content(route.takes)}
     return operation

@@ -7,6 +7,7 @@ from msgspec import Struct
 from scoring.engine import Engine
 from streamer.worker.pacing import Pacer
 from topics import limits
+from topics.messages import Play
 from topics.requests import Recommendation
 from topics.stats import Profile
 
@@ -46,4 +47,25 @@ class PastSize(Struct, tag=True):
         return engine.state.past.head_of(user).reports
 
 
-Lookup = ProfileOf | Search | PastSize
+class Listens(Struct, tag=True):
+    gives: ClassVar[Any] = list[Play]
+    needs_past: ClassVar[bool] = True
+    after: int
+    before: int
+    n: int
+
+    async def run(self, engine: Engine, user: Any, pacer: Pacer) -> list[Play]:
+        return engine.listens(user, self.after, self.before, self.n)
+
+
+class ForgottenFavorites(Struct, tag=True):
+    gives: ClassVar[Any] = list[str]
+    needs_past: ClassVar[bool] = True
+    since: int
+    n: int
+
+    async def run(self, engine: Engine, user: Any, pacer: Pacer) -> list[str]:
+        return engine.forgotten_favorites(user, self.since, self.n)
+
+
+Lookup = ProfileOf | Search | PastSize | Listens | ForgottenFavorites

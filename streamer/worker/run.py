@@ -22,6 +22,7 @@ from streamer.garbage import collect_rarely
 from streamer.logs import set_up_logging
 from streamer.settings import Settings
 from streamer.shards.seeding import seed
+from streamer.subsonic.link import Link
 from streamer.web import create_app
 from streamer.worker.service import STARTING, Reread, Service
 from topics.errors import SegueError
@@ -73,6 +74,8 @@ async def _serve(
         asyncio.get_running_loop().add_signal_handler(number, service.lifetime.ended.set)
     async with AsyncExitStack() as exits:
         await exits.enter_async_context(service.running())
+        if settings.subsonic.url:
+            service.subsonic = await exits.enter_async_context(Link(service).running())
         url = await exits.enter_async_context(_listening(service))
         exits.enter_context(_address_file(settings.data, url, service.owner_token))
         await exits.enter_async_context(

@@ -5,6 +5,7 @@ import logging
 import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing
+from typing import TYPE_CHECKING
 
 from scoring.circles import Circles
 from scoring.lineup import Lineup
@@ -26,6 +27,9 @@ from streamer.worker.replica import Replica
 from streamer.worker.served_log import ServedLog
 from topics.cluster import Cluster
 from topics.served import Served
+
+if TYPE_CHECKING:
+    from streamer.subsonic.link import Link
 
 log = logging.getLogger("segue")
 
@@ -52,6 +56,10 @@ class Service:
         # What the page should say about the data, such as that it is invented.
         self.notice: str | None = None
         self.is_starting = True
+        # Tells this start from others.
+        self.run = secrets.randbits(32)
+        # Set by whoever starts it.
+        self.subsonic: Link | None = None
 
         self.lifetime = lifetime = Lifetime()
         self.metrics = metrics = Metrics(self._readings)

@@ -1,8 +1,11 @@
+import re
 from contextlib import contextmanager
+from itertools import product
 
 import pytest
 
 from tests.support.http import token_for, unique
+from tests.support.subsonic import Supysonic, password_of, song_file
 from tests.support.worker import Worker
 from topics.settings import KafkaSettings
 
@@ -44,6 +47,33 @@ def guarded(tmp_path_factory, broker):
     ) as worker:
         worker.kafka = kafka
         yield worker
+
+
+@pytest.fixture(scope="session")
+def supysonic(tmp_path_factory):
+    """Six artists' albums of eight songs, called "A1" to "F8"."""
+    home = tmp_path_factory.mktemp("supysonic")
+    for letter, number in product("ABCDEF", range(1, 9)):
+        tags = {"artist": f"Bänd {letter}", "album": f"Album {letter}", "genres": ["Folk"]}
+        path = home / "music" / letter / f"{number}.mp3"
+        song_file(path, 60, title=f"{letter}{number}", track=number, **tags)
+    server = Supysonic(home, "operator", *(f"user{n}" for n in range(12)))
+    server.music, server.unused = home / "music", (f"user{n}" for n in range(12))
+    yield server
+    server.kill()
+
+
+@pytest.fixture(scope="session")
+def proxy(tmp_path_factory, supysonic):
+    """A worker in front of it."""
+    account = {"subsonic_user": "operator", "subsonic_password": password_of("operator")}
+    settings = account | {"log_level": "debug", "subsonic_sync_seconds": 1}
+    with serving(tmp_path_factory, f"--subsonic={supysonic.url}", **settings) as worker:
+        worker.wait_for(lambda: "The library has" in worker.log, "the library")
+        yield worker
+        stored = (it.read_bytes() for it in worker.data.rglob("*") if it.is_file())
+        secret = re.compile(b"secret.{1,3}of|" + b"secret of".hex().encode())
+        assert not any(map(secret.search, [worker.log.encode(), *stored]))
 
 
 @pytest.fixture(params=["home", "guarded"])

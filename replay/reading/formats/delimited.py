@@ -26,6 +26,7 @@ _HEAD_LINES = 500
 _RECORD_LINES = 20
 _LONGEST_CELL_LINES = 10_000
 _HEADERLESS = [layout for layout in LAYOUTS if layout.header]
+_REMARKS = tuple(prefix for layout in _HEADERLESS for prefix in layout.remark_prefixes)
 
 
 class _Shape(Struct):
@@ -72,13 +73,16 @@ def _shape_of(head: list[str], context: ImportContext) -> _Shape | None:
     if columns and all(map(str.isdecimal, columns)):
         separator = max(_SEPARATORS, key=head[0].count)
         numbers = [str(number) for number, _ in enumerate(_fields(head[0], separator), 1)]
-        return _Shape(separator, numbers, PLAIN_TABLE, 0) if context.understands(numbers) else None
-    for (number, line), separator in product(enumerate(head), _SEPARATORS):
+        is_known = context.understands(numbers, PLAIN_TABLE)
+        return _Shape(separator, numbers, PLAIN_TABLE, 0) if is_known else None
+    # A remark may look like a header, so it is tried last.
+    lines = sorted(enumerate(head), key=lambda it: it[1].startswith(_REMARKS))
+    for (number, line), separator in product(lines, _SEPARATORS):
         if separator not in line:
             continue
-        if context.understands(fields := _fields(line, separator)):
-            layout, spaced = layout_of(fields), f"{separator} " in line
-            return _Shape(separator, fields, layout, number + 1, spaced=spaced)
+        fields = _fields(line, separator)
+        if context.understands(fields, layout := layout_of(fields)):
+            return _Shape(separator, fields, layout, number + 1, spaced=f"{separator} " in line)
         if shape := _headerless_shape(head, line, separator):
             return shape
     return None

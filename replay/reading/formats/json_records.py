@@ -22,7 +22,7 @@ from replay.reading.context import ImportContext
 from replay.reading.errors import MalformedFile, first_line
 from replay.reading.formats.text import GUARD_LINE, Text
 from replay.reading.layouts import LAYOUTS, layout_of
-from replay.reading.table import LINE, PLAIN_TABLE, FileTable
+from replay.reading.table import LINE, PLAIN_TABLE, FileTable, JsonObject
 from topics import limits
 from topics.errors import InvalidMessage
 from topics.messages import Fact
@@ -66,22 +66,22 @@ def read(text: Text, context: ImportContext) -> Iterator[FileTable]:
         yield table
 
 
-def _read_fields(table: FileTable, keys: list[str], envelope: dict[str, Raw]) -> None:
-    context = table.context
+def _read_fields(table: FileTable, keys: list[str], envelope: JsonObject) -> None:
+    context, table.layout = table.context, layout_of(keys, envelope)
+    table.may_be_export = table.by_line and table.layout is PLAIN_TABLE
     header, values = _keys_and_values(table, keys)
-    table.layout = layout_of(header, envelope)
     columns = context.columns(header, table.layout.own_names)
     columns = {field: key for field, key in columns.items() if key in values.columns}
     table.set(**{field: values[key] for field, key in columns.items()})
-    if "username" in envelope and "user" not in table:
+    if (owner := envelope.get("username", envelope.get("user"))) and "user" not in table:
         with suppress(*_BROKEN):
-            table.set(user=pl.lit(msgspec.json.decode(envelope["username"], type=str)))
+            table.set(user=pl.lit(msgspec.json.decode(owner, type=str)))
     if "type" in table and table.layout is PLAIN_TABLE:
         table.facts = _facts(table)
     for field in filter(_TEXT.__contains__, columns):
         _leave_out_nested(table, field, columns[field])
     table.rows = table.rows.drop("record")
-    if not context.understands(header):
+    if not context.understands(header, table.layout):
         if not context.whole.anywhere("a message", bool(table.facts)) and len(table.rows):
             context.whole.refuse(context.unknown_columns(table.name, header))
             table.rows = table.rows.clear()
@@ -90,24 +90,31 @@ def _read_fields(table: FileTable, keys: list[str], envelope: dict[str, Raw]) ->
 
 def _keys_and_values(table: FileTable, keys: list[str]) -> tuple[list[str], pl.DataFrame]:
     """The keys that the records have, and a column for each that may be wanted."""
-    wanted = table.context.columns(keys, layout_of(keys).own_names).values()
+    layout = table.layout
+    nested = layout.nested if layout.nested.keys() & keys else {}
     # A rare field of a message may be missing from the sample.
-    rare = [field for field in (*FIELDS, "type") if field not in keys]
-    schema: dict[str, Any] = dict.fromkeys([*wanted, *rare], pl.String)
-    nesting = next((it for it in LAYOUTS if it.nested.keys() & keys), PLAIN_TABLE)
-    values = nesting.flatten(_values(table, {**schema, **nesting.nested}, rare))
+    rare = [field for field in (*FIELDS, "type") if field not in keys and field not in nested]
+    keys = [key for key in keys if key not in nested]
+    wanted = table.context.columns(keys, layout.own_names).values()
+    values = _values(table, {**dict.fromkeys([*wanted, *rare], pl.String), **nested}, rare)
+    if nested:
+        values = layout.flatten(values).drop(*nested)
     return list(dict.fromkeys([*keys, *values.columns])), values
 
 
-def _document(text: Text) -> tuple[list[Raw], dict[str, Raw]] | None:
+def _document(text: Text) -> tuple[list[Raw], JsonObject] | None:
     """The records, and the object around them if there is one. None for JSON Lines."""
-    envelope: dict[str, Raw] = {}
+    envelope: JsonObject = {}
     data = next(text.pieces())
     try:
         if not text.is_one_piece:
             _check_opening(data)
             data = text.whole()
         document = _decode_document(data)
+        for layout in LAYOUTS:
+            with suppress(msgspec.ValidationError):
+                if unwrapped := layout.unwrap(document):
+                    return unwrapped
         if isinstance(document, dict):
             arrays = (document[key] for key in _WRAPPERS if key in document)
             if array := next((raw for raw in arrays if memoryview(raw)[:1] == b"["), None):

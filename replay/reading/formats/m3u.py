@@ -6,19 +6,12 @@ from pathlib import PurePath
 import polars as pl
 
 from replay.reading.context import ImportContext
+from replay.reading.formats import locations
 from replay.reading.formats.text import Text
 from replay.reading.table import LINE, FileTable
 
 _LABEL = r'^#EXTINF:\s*(?P<seconds>-?[\d.]+)?(?:[^,"]|"[^"]*")*,(?P<label>.*)'
-_STEM = r"([^/\\]*?)(?:\.\w{1,5})?$"
-_TRACK_NUMBER = r"^(?:\d{1,2}-)?(?:0\d|\d{1,3}\s*[.)_-])[\s.)_-]*"
-_NAME = r"^(?P<artist>.+?)\s+[-–—]\s+(?P<title>.+)$"
-_NUMBERED = r"^(?:(?P<disc>\d{1,2})-)?(?P<number>\d{1,3})[\s.)_-]"
-_FOLDERS = (
-    r"(?P<artist>[^/\\]+)[/\\](?P<album>[^/\\]+)[/\\]"
-    r"(?:(?i:cd|dis[ck]) ?(?P<disc>\d{1,2})[/\\])?[^/\\]+$"
-)
-_ABSOLUTE = r"^(?:[/\\]|[A-Za-z][\w+.-]*:)"
+_TITLE_FIRST = r"^(?P<title>.+)\s+[-–—]\s+(?P<artist>.+?)$"
 
 
 def is_mine(file: Text) -> bool:
@@ -36,38 +29,27 @@ def read(file: Text, context: ImportContext) -> Iterator[FileTable]:
         .filter(~location.str.starts_with("#"))
         .unnest("info")
     )
-    whole_stem = location.str.extract(_STEM)
-    stem = whole_stem.str.replace(_TRACK_NUMBER, "")
+    paths = pl.Series(list(map(locations.path_of, entries["location"])), dtype=pl.String)
     label = pl.col("label").str.strip_chars().replace("", None)
-    entries = entries.with_columns(
-        labelled=label.str.extract_groups(_NAME),
-        filed=stem.str.extract_groups(_NAME),
-        numbered=whole_stem.str.extract_groups(_NUMBERED),
-        # Artist/Album/01 Title.flac, or Artist/Album/CD1/01 Title.flac
-        shelved=pl.when(~location.str.contains("://")).then(location).str.extract_groups(_FOLDERS),
-    )
-    labelled, filed, numbered, shelved = (
-        pl.col(it).struct.field for it in ("labelled", "filed", "numbered", "shelved")
-    )
-    artist = pl.coalesce(labelled("artist"), filed("artist"), shelved("artist"))
-    # Other folders, such as Music/Favourites, are no albums.
-    is_album = artist.str.to_lowercase() == shelved("artist").str.to_lowercase()
-    on_album = pl.when(is_album & numbered("number").is_not_null() & context.options.library).then
+    entries = locations.with_names_in_paths(entries.with_columns(label, location=paths))
+    # Apple Music writes "Title - Artist".
+    is_title_first = _agreement(entries, _TITLE_FIRST) > _agreement(entries, locations.NAME)
+    labelled = label.str.extract_groups(_TITLE_FIRST if is_title_first else locations.NAME).struct
     seconds = pl.col("seconds").cast(pl.Float64, strict=False)
-    if file.path is not None:
-        # The list that comes back may be saved anywhere.
-        folder = str(file.path.absolute().parent).encode(errors="replace").decode()
-        relative = ~location.str.contains(_ABSOLUTE)
-        location = pl.when(relative).then(pl.lit(f"{folder}/") + location).otherwise(location)
-    rows = entries.select(
-        LINE,
-        artist=artist,
-        title=pl.coalesce(labelled("title"), label, filed("title"), stem),
-        album=on_album(shelved("album")),
-        disc=on_album(pl.coalesce(numbered("disc"), shelved("disc"))),
-        number=on_album(numbered("number")),
+    entries = entries.with_columns(
+        artist=labelled.field("artist"),
+        title=pl.coalesce(labelled.field("title"), label),
         duration_ms=pl.when(seconds > 0).then(seconds * 1000),
-        location=location,
+        location=locations.from_anywhere(file.path),
         playlist=pl.lit(PurePath(file.name).stem),
     )
+    rows = locations.completed(entries.drop("label", "seconds"), context.options.library)
     yield FileTable(file.name, rows, context)
+
+
+def _agreement(entries: pl.DataFrame, pattern: str) -> int:
+    """How often the paths have the artist and the title that a pattern finds in the labels."""
+    named = pl.col("label").str.to_lowercase().str.extract_groups(pattern).struct.field
+    folder = pl.col("shelved").struct.field("artist").str.to_lowercase()
+    matches = named("artist") == folder, named("title") == pl.col("stem").str.to_lowercase()
+    return entries.select(pl.sum_horizontal(matches).sum()).item()

@@ -28,14 +28,13 @@ def read(file: File, context: ImportContext) -> Iterator[FileTable]:
         source = file.read(0, file.size) if file.is_small else f"/dev/fd/{file.stream.fileno()}"
         scan = pl.scan_parquet(source)
         header = scan.collect_schema().names()
-        if not context.understands(header):
+        if not context.understands(header, layout := layout_of(header)):
             raise context.unknown_columns(name, header)
         length = scan.select(pl.len()).collect().item()
         if length > FREE_ROWS + ROWS_A_BYTE * file.size:
             raise UnreadableFile(
                 f"{name} is past the limit of {FREE_ROWS:,} rows plus {ROWS_A_BYTE} for each byte"
             )
-        layout = layout_of(header)
         columns = context.columns(header, layout.own_names)
         scan = scan.select(
             **{field: pl.nth(header.index(column)) for field, column in columns.items()}

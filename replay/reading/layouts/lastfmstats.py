@@ -1,6 +1,8 @@
-"""The JSON export of lastfmstats: one object, with `username` and `scrobbles`."""
+"""The exports of lastfmstats: JSON with `username` and `scrobbles`, or CSV with `Date#USER`."""
 
-from replay.reading.table import FileSample, Layout
+import polars as pl
+
+from replay.reading.table import FileSample, FileTable, Layout
 
 
 class Lastfmstats(Layout):
@@ -8,4 +10,9 @@ class Lastfmstats(Layout):
     personal = True
 
     def is_mine(self, sample: FileSample) -> bool:
-        return "scrobbles" in sample.envelope
+        is_csv = sample.columns == {"artist", "album", "albumid", "track", "date"}
+        return is_csv or "scrobbles" in sample.envelope
+
+    def adapt(self, table: FileTable) -> None:
+        if table.remarks and (user := table.remarks[-1].partition("#")[2].strip('" ')):
+            table.set(user=pl.lit(user))

@@ -11,9 +11,9 @@ _ROW = r"([^\t]*\t){5}[LS]\t\d[^\t]*(\t[^\t]*)?"
 
 class ScrobblerLog(Layout):
     source = "scrobbler-log"
-    personal = True
+    personal = joins_by_mbid = True
     header = ("artist", "album", "title", "number", "duration_ms", "skipped", "played_at", "uri")
-    remark_prefixes = ("#AUDIOSCROBBLER/", "#TZ/", "#CLIENT/")
+    remark_prefixes = ("#AUDIOSCROBBLER/", "#TZ/", "#CLIENT/", "#ARTIST")
     quoted = False
 
     def is_mine(self, sample: FileSample) -> bool:

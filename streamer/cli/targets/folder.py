@@ -14,6 +14,7 @@ from streamer.cli.targets.interface import QueryableTarget
 from streamer.durable import DurableEngine
 from streamer.recommender import exported
 from streamer.settings import Settings
+from topics.messages import Track
 from topics.requests import Recommendation, Reply, Request
 from topics.stats import Applied, Stats
 
@@ -51,6 +52,12 @@ class Folder(QueryableTarget):
 
     def listeners(self, prefix: str, n: int) -> list[str]:
         return self._engine.listeners(prefix, n)
+
+    def declared(self) -> Iterator[Track]:
+        return self._engine.declared()
+
+    def ids_of_recordings(self, mbids: list[str]) -> dict[str, str]:
+        return self._engine.ids_of_recordings(mbids)
 
     def export(self) -> Iterator[bytes]:
         return exported(self._engine)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from state.facts.batch import Batch
+from topics.messages import Track
 from topics.requests import Recommendation, Reply, Request
 from topics.stats import Applied, Stats
 
@@ -40,6 +41,13 @@ class QueryableTarget(Target):
     @abstractmethod
     def listeners(self, prefix: str, n: int) -> list[str] | None:
         """None where the caller may not know."""
+
+    @abstractmethod
+    def declared(self) -> Iterator[Track]: ...
+
+    @abstractmethod
+    def ids_of_recordings(self, mbids: list[str]) -> dict[str, str]:
+        """The tracks that have some of these MBIDs."""
 
     @abstractmethod
     def export(self) -> Iterator[bytes]:

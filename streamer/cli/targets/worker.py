@@ -19,7 +19,7 @@ from streamer.cli.output import say
 from streamer.cli.targets.interface import QueryableTarget
 from topics.client_errors import Unavailable, error_of
 from topics.errors import SegueError
-from topics.messages import Playlist
+from topics.messages import Playlist, Track
 from topics.parts import parts_of
 from topics.requests import Problem, Recommendation, Reply, Request, to_json
 from topics.stats import Applied, Stats
@@ -27,6 +27,7 @@ from topics.stats import Applied, Stats
 _SCHEMES: dict[str, type[HTTPConnection]] = {"http": HTTPConnection, "https": HTTPSConnection}
 _JSON = "application/json"
 _LARGEST_BATCH = 4_000_000
+_MBIDS_AT_ONCE = 20_000
 _BUSY_SECONDS = 60
 _ANSWER_SECONDS = 600
 
@@ -116,6 +117,25 @@ class Worker(QueryableTarget):
             return self._ask(f"/v1/listeners?{query}", _Listeners).listeners
         except _Forbidden:
             return None
+
+    def declared(self) -> Iterator[Track]:
+        """An export starts with them."""
+        with self._call("/v1/export") as response:
+            for line in response:
+                if line.startswith(b'{"type":"track"'):
+                    yield msgspec.json.decode(line, type=Track)
+                elif not line.startswith(b'{"type":"horizon"'):
+                    return
+
+    def ids_of_recordings(self, mbids: list[str]) -> dict[str, str]:
+        parts = itertools.batched(mbids, _MBIDS_AT_ONCE, strict=False)
+        found = (self._ask("/v1/recordings", dict[str, str], to_json(it)) for it in parts)
+        return {mbid: track_id for some in found for mbid, track_id in some.items()}
+
+    def save_mixes(self, user: str | None, password: str | None) -> list[str]:
+        return self._ask(
+            "/v1/subsonic/mixes", list[str], to_json({"user": user, "password": password})
+        )
 
     def export(self) -> Iterator[bytes]:
         with self._call("/v1/export") as response:

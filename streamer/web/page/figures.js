@@ -17,6 +17,11 @@ const SHOWN = [
   ["latency_p90_ms", "90th percentile", " ms"],
 ];
 
+export function showPulse(state) {
+  byId("pulse").textContent = `● ${state}`;
+  byId("pulse").classList.toggle("ready", state === "Ready");
+}
+
 export const showFigures = latest(
   () => get("figures"),
   (figures) => {
@@ -27,7 +32,6 @@ export const showFigures = latest(
       figure(`Hit rate, ${model}`, `${Math.round(100 * rate)}%`),
     );
     byId("figures").replaceChildren(...shown, ...hitRates);
-    byId("pulse").textContent = figures.ready ? "● Ready" : "● Not ready";
-    byId("pulse").classList.toggle("ready", Boolean(figures.ready));
+    showPulse(figures.ready ? "Ready" : "Not ready");
   },
 );

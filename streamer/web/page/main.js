@@ -1,43 +1,65 @@
-import { dropToken, followLink, get, hasToken, keepToken, latest, recommend } from "./api.js";
-import { showFigures } from "./figures.js";
+import { dropToken, followLink, forget, get, hasToken, keepToken, latest, post } from "./api.js";
+import { showFigures, showPulse } from "./figures.js";
+import { MODE_NOTES, modelNote, whyEmpty } from "./texts.js";
+import { saveLists, takeFiles } from "./transfers.js";
 import {
-  artistRow, byId, element, hint, number, redraw, sessionChip, titleOf, trackRow,
+  artistRow, byId, element, hint, number, redraw, sessionChip, titleOf, trackRow, verdictRow,
 } from "./views.js";
 
 const LIST_LENGTH = 10;
-const LISTENERS = 50;
+const LISTENERS = 1000;
+const FEW_LISTENERS = 12;
+const VERDICTS = 100;
 const HISTORY = 3;
 const RECENT = 1000;
 // A search reads every name in the catalogue, so it waits for a pause in the typing.
 const TYPING_MS = 200;
 const POLL_MS = 3000;
-const MODE_NOTES = {
-  next: "The likeliest next tracks, best first.",
-  radio: "A queue to play in order, with no repeats.",
-  discover: "Only tracks that this listener has never heard.",
-};
 
 let identity = null;
 // The end of the listener's real history, and what has been tried here.
 let history = [];
 let trial = [];
+let verdicts = [];
 // Whether the last attempt failed, so that the next poll starts over.
 let stalled = false;
+// The listeners' plays when they were last shown, by which an import is noticed.
+let shownPlays;
 let typing;
 
 const mode = () => byId("controls").elements.mode.value;
 const listener = () => byId("listener").value || null;
 // A search starts afresh, while a choice from the list carries on from the history.
-const session = () => (trial[0]?.searched ? trial : [...history, ...trial]);
+const firstPlayed = () => trial.find((it) => !it.skipped);
+const session = () => (firstPlayed()?.searched ? trial : [...history, ...trial]);
 
-function complain(error) {
-  const lockedOut = error.code === "unauthorized";
-  stalled = !lockedOut;
-  byId("problem").textContent = lockedOut ? "That token is not valid." : error.message;
-  byId("problem").hidden = lockedOut && !hasToken();
-  if (!lockedOut) return;
+function tell(text) {
+  byId("problem").textContent = text;
+  byId("problem").hidden = !text;
+}
+
+function clearScreen() {
+  forget();
+  [identity, history, trial, verdicts] = [null, [], [], []];
+  for (const id of "listener listener-note lists session found artists verdicts figures announcement import-note save-note".split(" ")) {
+    byId(id).replaceChildren();
+  }
+  for (const input of document.querySelectorAll("#app input:not([type=radio], #playlist-name)")) input.value = "";
+}
+
+async function complain(error) {
+  stalled = error.code !== "unauthorized";
+  if (stalled) {
+    showPulse(error.code === "silent" ? "Not answering" : "Not ready");
+    return tell(error.message);
+  }
+  // The token of a link ends with the worker's run, and the next run may need none.
+  const [hadToken, wasIn] = [hasToken(), identity !== null];
   dropToken();
-  identity = null;
+  if (hadToken && identity?.user === null && (await get("me").catch(() => null))) return start();
+  clearScreen();
+  if (wasIn) tell("Your token was revoked, or has ended with a restart of the service.");
+  else if (hadToken) tell("That token is not valid.");
   byId("app").hidden = byId("sign-out").hidden = true;
   byId("sign-in").hidden = false;
   byId("token").focus();
@@ -48,38 +70,56 @@ function choose(track, skipped, searched = false) {
   showNext();
 }
 
-async function ask(model) {
-  const seeds = session().map(({ track, skipped, autoplay }) => ({
+async function judge(type, { track_id, artist, title }) {
+  await post("plays", { type, user: listener(), track_id, artist, title });
+  await showListener();
+}
+
+function request(model = byId("model").value) {
+  // Skips alone leave the stored session as it is, so that the list changes only by them.
+  const seeds = (firstPlayed() ? session() : trial).map(({ track, skipped, autoplay }) => ({
     track_id: track.track_id,
     skipped: skipped || undefined,
     autoplay: autoplay || undefined,
   }));
   const recent = trial.length > 0 ? seeds.slice(-RECENT) : null;
-  const request = { user: listener(), recent, model, mode: mode(), n: LIST_LENGTH, explain: true };
+  return { id: "page-trial", user: listener(), recent, model, mode: mode(), n: LIST_LENGTH, explain: true };
+}
+
+async function ask(model) {
   try {
-    return { model, ...(await recommend({ id: "page-trial", ...request })) };
+    return { model, ...(await post("recommendations", request(model))) };
   } catch (error) {
     if (error.code !== "invalid_request") throw error;
     return { model, tracks: [], problem: error.message };
   }
 }
 
+function row(track, onChoice, shared = false) {
+  const isIt = (it) => (it.track_id ? it.track_id === track.track_id : it.title === track.title && it.artist === track.artist);
+  const love = verdicts.find((it) => it.type === "love" && isIt(it));
+  // A love is taken back under the name that it had.
+  const onVerdict = (type) => judge(type, type === "unmark" ? love : track);
+  return trackRow(track, onChoice, { shared, loved: Boolean(love), judge: listener() && onVerdict });
+}
+
 function column({ model, tracks, problem }, place, answers) {
   const others = answers[1 - place]?.tracks.map((track) => track.track_id) ?? [];
   const shared = tracks.filter((track) => others.includes(track.track_id));
-  const rows = tracks.map((track) => trackRow(track, choose, shared.includes(track)));
+  const rows = tracks.map((track) => row(track, choose, shared.includes(track)));
   return element(
     "div",
     {},
     answers.length > 1 && element("h3", {}, model, hint(`${shared.length} in both`, "span")),
     element("ol", { className: "tracks", ariaLabel: `Next tracks by ${model}` }, ...rows),
-    rows.length === 0 &&
-      hint(problem ?? "Nothing to recommend. Import a history, or let a player send its plays."),
+    rows.length === 0 && hint(problem ?? whyEmpty(identity, mode(), session().length > 0)),
   );
 }
 
+const models = () => [byId("model").value, byId("rival").value].filter(Boolean);
+
 const showLists = latest(
-  () => Promise.all([byId("model").value, byId("rival").value].filter(Boolean).map(ask)),
+  () => Promise.all(models().map(ask)),
   (answers) => {
     byId("lists").style.setProperty("--rows", LIST_LENGTH);
     redraw(byId("lists"), answers.map(column));
@@ -96,6 +136,7 @@ function showNext() {
   // Not `disabled`, which would drop the keyboard's focus.
   byId("undo").ariaDisabled = byId("reset").ariaDisabled = trial.length === 0;
   byId("mode-note").textContent = MODE_NOTES[mode()];
+  byId("model-note").textContent = models().map(modelNote).join(" ");
   return showLists();
 }
 
@@ -108,7 +149,13 @@ async function loadProfile() {
   }
 }
 
-const showListener = latest(loadProfile, (profile) => {
+const loadListener = () => Promise.all([loadProfile(), listener() ? get("verdicts", { user: listener() }) : []]);
+
+const showListener = latest(loadListener, ([profile, said]) => {
+  verdicts = said;
+  redraw(byId("verdicts"), said.slice(0, VERDICTS).map((it) => verdictRow(it, judge)));
+  byId("marked").hidden = said.length === 0;
+  byId("save-subsonic").hidden = !(identity.subsonic && listener());
   history = (profile?.recent ?? []).slice(-HISTORY).map((track) => ({ track, stored: true }));
   byId("artists").replaceChildren(...(profile?.top_artists ?? []).slice(0, 8).map(artistRow));
   byId("taste").hidden = !profile?.top_artists.length;
@@ -118,21 +165,34 @@ const showListener = latest(loadProfile, (profile) => {
   return showNext();
 });
 
+// `wanted` is chosen if it is there. Otherwise the choice stays, unless a filter leaves it out.
+let wanted = null;
 const showListeners = latest(
   async () =>
     identity.user === null
-      ? (await get("listeners", { prefix: byId("listener-filter").value, n: LISTENERS })).listeners
+      ? (await get("listeners", { q: byId("listener-filter").value, n: LISTENERS })).listeners
       : [identity.user],
   (users) => {
-    const chosen = listener();
-    const options = users.map((user) => new Option(user, user, false, user === chosen));
+    const [before, hadChoice] = [listener(), byId("listener").length > 1];
+    const isCut = users.length === LISTENERS;
+    const kept = before !== null && !byId("listener-filter").value && !users.includes(before);
+    const options = (kept ? [before, ...users] : users).map((user) => new Option(user, user));
     if (identity.user === null) options.push(new Option("Someone new", ""));
+    const chosen = wanted || (hadChoice && !byId("listener-filter").value ? (before ?? "") : before);
     byId("listener").replaceChildren(...options);
-    if (users.length === LISTENERS) byId("listener-filter").hidden = false;
-    if (listener() !== chosen) trial = [];
-    return showListener();
+    if (options.some((it) => it.value === chosen)) byId("listener").value = chosen;
+    if (isCut) byId("listener").append(Object.assign(new Option("More: type a name above"), { disabled: true }));
+    if (users.length > FEW_LISTENERS) byId("listener-filter").hidden = false;
+    wanted = null;
+    return listener() === before ? showListener() : changeListener();
   },
 );
+
+function changeListener() {
+  trial = [];
+  byId("owner").value = listener() ?? "";
+  return showListener();
+}
 
 function chooseFound(track, skipped) {
   byId("search").value = "";
@@ -148,15 +208,19 @@ const showFound = latest(
     return q && get("search", { q, n: 6 });
   },
   (found) => {
-    const rows = (found.tracks ?? []).map((track) => trackRow(track, chooseFound));
+    const rows = (found.tracks ?? []).map((track) => row(track, chooseFound));
     if (found && rows.length === 0) rows.push(hint("No track has a name like that.", "li"));
     redraw(byId("found"), rows);
   },
 );
 
+const countPlays = async () => (identity.user === null ? await get("figures") : await loadProfile())?.plays ?? 0;
+
 async function start() {
   stalled = false;
-  identity = await get("me");
+  const [before, now] = [identity, await get("me")];
+  if (before && before.user !== now.user) clearScreen();
+  identity = now;
   if (byId("model").length === 0) {
     const options = () => identity.models.map((model) => new Option(model, model));
     byId("model").append(...options());
@@ -167,15 +231,27 @@ async function start() {
   byId("sign-in").hidden = true;
   byId("app").hidden = false;
   byId("sign-out").hidden = !hasToken();
-  byId("service").hidden = identity.user !== null;
+  byId("service").hidden = byId("owner-field").hidden = identity.user !== null;
   await Promise.all([showListeners(), identity.user === null && showFigures()]);
-  byId("problem").hidden = true;
+  shownPlays = await countPlays();
+  const hasRestarted = before && before.run !== now.run;
+  tell(hasRestarted ? "The service has restarted. Your listener and your trial are as they were." : "");
 }
 
-function poll() {
-  if (document.hidden) return;
-  if (stalled) start();
-  else if (identity?.user === null) showFigures();
+let isPolling = false;
+async function poll() {
+  if (document.hidden || isPolling || !(stalled || identity)) return;
+  isPolling = true;
+  try {
+    const now = stalled ? null : await get("me");
+    if (now?.run !== identity?.run || now?.has_tracks !== identity?.has_tracks || stalled) return await start();
+    if (identity.user === null) await showFigures();
+    // A few more are only someone listening, and no reason to move the list under the pointer.
+    const plays = await countPlays();
+    if (Math.abs(plays - shownPlays) > (history.length > 0 ? shownPlays / 20 : 0)) await start();
+  } finally {
+    isPolling = false;
+  }
 }
 
 function onKey(event) {
@@ -215,7 +291,7 @@ byId("search").oninput = () => {
   typing = setTimeout(showFound, TYPING_MS);
 };
 byId("listener-filter").oninput = showListeners;
-byId("listener").onchange = withTrial(() => [], showListener);
+byId("listener").onchange = changeListener;
 byId("reset").onclick = withTrial(() => [], showListener);
 byId("undo").onclick = withTrial(() => trial.slice(0, -1), showNext);
 byId("sign-in").onsubmit = (event) => {
@@ -228,6 +304,11 @@ byId("sign-out").onclick = () => {
   dropToken();
   location.reload();
 };
+takeFiles((user) => {
+  wanted = user;
+  return start();
+});
+saveLists(request);
 // With an old link, the page opens as it would without one.
 const open = () => followLink().then(start, start);
 addEventListener("hashchange", open);

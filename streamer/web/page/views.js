@@ -26,18 +26,18 @@ const names = (track) => [
   track.artist && element("bdi", { className: "artist" }, track.artist),
 ];
 
-// `choose(track, skipped)` is called on Play and Skip.
-export function trackRow(track, choose, shared = false) {
-  const button = (label, skipped) =>
-    element(
-      "button",
-      {
-        className: label.toLowerCase(),
-        ariaLabel: `${label} ${titleOf(track)}`,
-        onclick: () => choose(track, skipped),
-      },
-      label,
-    );
+function button(label, subject, act, text = label) {
+  // The second click of a double one would land on whatever has taken this place.
+  const onclick = (event) => event.detail > 1 || act();
+  const properties = { className: label.toLowerCase(), ariaLabel: `${label} ${subject}`, onclick };
+  return element("button", { ...properties, title: label }, text);
+}
+
+// `choose(track, skipped)` is called on Play and Skip. `judge(type, track)`, if given, on the others.
+export function trackRow(track, choose, { shared = false, judge = null, loved = false } = {}) {
+  const title = titleOf(track);
+  const love = judge && button("Love", title, () => judge(loved ? "unmark" : "love", track), loved ? "♥" : "♡");
+  if (love) love.ariaPressed = loved;
   const reasons = (track.reasons ?? []).map((reason) => element("li", {}, reason));
   return element(
     "li",
@@ -45,8 +45,20 @@ export function trackRow(track, choose, shared = false) {
     cover(track),
     element("p", { className: "names" }, ...names(track)),
     reasons.length > 0 && element("ul", { className: "reasons" }, ...reasons),
-    span("actions", button("Play", false), button("Skip", true)),
+    span(
+      "actions",
+      button("Play", title, () => choose(track, false)),
+      button("Skip", title, () => choose(track, true)),
+      love,
+      judge && button("Ban", title, () => judge("ban", track), "⊘"),
+    ),
   );
+}
+
+export function verdictRow(verdict, judge) {
+  const name = [verdict.artist, verdict.title].filter(Boolean).join(" – ") || verdict.track_id;
+  const undo = button("Unmark", name, () => judge("unmark", verdict), "Undo");
+  return element("li", {}, span("kind", verdict.type), element("bdi", {}, name), undo);
 }
 
 export function sessionChip({ track, skipped, stored }) {

@@ -9,9 +9,11 @@ import msgspec
 from state.facts.batch import mention_of
 from state.state import State
 from streamer.settings import Quota
-from streamer.web.errors import Forbidden, OverQuota
+from streamer.worker.lookups import PastSize
+from streamer.worker.publishing import Guard, Receipt
+from streamer.worker.service import Service
 from topics import limits
-from topics.errors import InvalidMessage
+from topics.errors import InvalidMessage, SegueError
 from topics.messages import (
     Ban,
     Forget,
@@ -28,6 +30,20 @@ from topics.validation import check_message, decode_message
 
 # A `track` or `tags` would change everyone's catalogue, and a `follow` shows a friend's taste.
 _ALLOWED = (Play, PlayingNow, Playlist, Unfollow, Verdict, Forget)
+
+
+class Forbidden(SegueError):
+    code = "forbidden"
+
+
+class OverQuota(SegueError):
+    code = "over_quota"
+
+    def __init__(self, limit: int, setting: str) -> None:
+        super().__init__(
+            f"nothing was stored: this would pass the listener's quota of {limit:,}"
+            f" {setting.replace('_', ' ')}. An operator can raise quota.{setting}"
+        )
 
 
 def decode_for(user: str, data: bytes, now: float) -> Message:
@@ -58,6 +74,19 @@ def confined(user: str, message: Message) -> Message:
     if isinstance(message, Play | Playlist):
         message.listener_sent_us = time.time_ns() // 1000
     return message
+
+
+async def store_for(
+    service: Service, user: str, messages: list[Message], guard: Guard = lambda: None
+) -> Receipt:
+    """Store `confined` messages, within the listener's quota."""
+    # Until then it knows neither what the listener has stored, nor whether they are forgotten.
+    service.backlog.check_caught_up()
+    state, past = service.engine.state, 0
+    if state.horizon and any(type(it) in (Play, Playlist) for it in messages):
+        past = await service.answerer.look_up_anywhere(PastSize(), user, None)
+    check_room(state, service.settings.quota, user, messages, past)
+    return await service.publisher.publish(messages, guard)
 
 
 def check_room(state: State, quota: Quota, user: str, messages: list[Message], past: int) -> None:
