@@ -7,6 +7,7 @@ from typing import Any
 
 from state.derived.sessions import regroup
 from state.derived.tallies import is_play, tally_track
+from state.facts.batch import ABSENT
 from state.facts.extras import label_at, source_at
 from state.facts.flags import PAUSED_SLACK, SLACK_STEP_SECONDS, slack_of
 from state.hashing import slot_of, slots_for
@@ -69,11 +70,14 @@ def _bulk_reach(timeline: Array[TimelineEntry], place: int, direction: int) -> i
 
 
 @routine
-def _may_be_one_listen(earlier: TimelineEntry, later: TimelineEntry) -> bool:
-    """One source may stamp its start, and another its end. Two that both timed it would agree."""
+def _may_be_one_listen(earlier: TimelineEntry, later: TimelineEntry, are_named: bool) -> bool:
+    """One source may stamp its start, and another its end. Two that both timed it would agree.
+
+    A pause shows in no report, so one is supposed only where both name their sources.
+    """
     low, high = min(slack_of(earlier), slack_of(later)), max(slack_of(earlier), slack_of(later))
     is_within = later.time <= earlier.time + high * SLACK_STEP_SECONDS
-    return is_within and low != PAUSED_SLACK and later.nature == LISTEN
+    return is_within and (low if are_named else high) != PAUSED_SLACK and later.nature == LISTEN
 
 
 @routine
@@ -95,11 +99,15 @@ def classify(
             continue
         is_near = time - other.time <= OTHER_SOURCE_SECONDS
         if other.track == entry.track and other.nature == entry.nature:
-            if source_at(endings, earlier) == source:
+            theirs = source_at(endings, earlier)
+            are_named = theirs != ABSENT and source != ABSENT
+            if theirs == source:
                 if time - other.time <= SAME_SOURCE_SECONDS:
                     return RESEND
                 matched += other.counted_as == ECHO
-            elif other.counted_as != ECHO and (is_near or _may_be_one_listen(other, entry)):
+            elif other.counted_as != ECHO and (
+                is_near or _may_be_one_listen(other, entry, are_named)
+            ):
                 # One to one: each later echo from this source has taken one such play.
                 if matched == 0:
                     counts_as = ECHO

@@ -85,15 +85,14 @@ class Mixes:
         async with self._saving[login.user]:
             before = await named()
             own = next((it for it, comment in before.items() if comment == MARK), None)
+            entries = [("songId", it) for it in songs]
             if songs and own is None:
                 # Supysonic does not say what id a new one has.
-                await call(login, "createPlaylist", ("name", name))
+                await call(login, "createPlaylist", ("name", name), *entries)
                 [own] = (await named()).keys() - before.keys()
                 await call(login, "updatePlaylist", playlistId=own, comment=MARK)
-            if songs:
-                await call(
-                    login, "createPlaylist", *(("songId", it) for it in songs), playlistId=own
-                )
+            elif songs:
+                await call(login, "createPlaylist", *entries, playlistId=own)
             elif own is not None:
                 await call(login, "deletePlaylist", id=own)
         return bool(songs)

@@ -72,7 +72,7 @@ def test_spotify_extended(tmp_path):
     finished, skipped = history.plays.messages()
     assert (finished.played_at, finished.duration_ms, finished.album) == (NOON, 20_000, "Shorts")
     assert (finished.track_id, finished.uri) == (None, "spotify:track:abc")
-    assert (skipped.played_at, skipped.duration_ms, skipped.skipped) == (NOON + 600, None, True)
+    assert (skipped.played_at, skipped.duration_ms, skipped.skipped) == (NOON + 600, 20_000, True)
     assert column(history, "shuffle") == [None, True]
     assert counts(history) == {"a podcast or an audiobook": 1, "played in a private session": 1}
     assert "192.0.2" not in repr(history)

@@ -76,10 +76,10 @@ def test_parquet_datetimes(tmp_path):
 
 def test_impossible_times_are_left_out_and_tiny_ones_kept(tmp_path):
     year_9999 = 253_402_300_799
-    history = read(times_file(tmp_path, 1, 2, NOW + 600, NOW + 601, year_9999, "inf", -5, "soon"))
-    assert column(history, "played_at") == [1, 2, NOW + 600]
+    history = read(times_file(tmp_path, 1, 2, NOW + 3600, NOW + 3601, year_9999, "inf", -5, "soon"))
+    assert column(history, "played_at") == [1, 2, NOW + 3600]
     assert counts(history) == {
-        "the time is over 10 minutes in the future": 3,
+        "the time is over 60 minutes in the future": 3,
         "the time is before 1970": 1,
         "the time is not a date with a time of day, or a Unix time": 1,
     }

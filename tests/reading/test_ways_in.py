@@ -23,7 +23,7 @@ FLAG = [None, True, False], []
 # For each field, values that are allowed and values that are not.
 VALUES = {
     "user": (["ana", " ", LONGEST], ["", TOO_LONG]),
-    "played_at": ([0, NOON, NOW + 600], [-1, NOW + 601, 2**32 - 1]),
+    "played_at": ([0, NOON, NOW + 3600], [-1, NOW + 3601, 2**32 - 1]),
     "track_id": ([None, None, "t", " ", LONGEST], [TOO_LONG]),
     "artist": NAME,
     "title": NAME,

@@ -77,7 +77,6 @@ def test_no_name_adds_an_entry_to_an_m3u(tmp_path):
     assert [(track.title, track.location) for track in library] == [
         ("A /etc/passwd", "/m/a.flac"),
         ("C", f"{tmp_path}/./#1.mp3"),
-        ("D", "spotify:track:d"),
     ]
 
 

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from state.facts.names import fold
-from tests.support.engines import START, ask, engine_of
+from state.facts.former_ids import former_id
+from state.facts.names import fold, track_id_of
+from tests.support.engines import START, ask, engine_of, feed, ids
 
 
 def engine_with(*names):
@@ -18,6 +19,14 @@ def engine_with(*names):
     [
         ("Caf\u00e9", "Cafe\u0301"),
         ("Ｗｏｒｄｓ", "words"),
+        ("Résumé", "Resume"),
+        ("Ødegrid", "Odegrid"),
+        ("İLIK", "ilık"),
+        ("冬 〜雪〜", "冬 ～雪～"),
+        ("Salt & Rain", "Salt and Rain"),
+        ("Words (with The Herons)", "Words"),
+        ("Words - Ana Remix", "Words [Ana Remix]"),
+        ("Words - Live", "Words (Live)"),
         ("STRASSE", "Straße"),
         ("  Two \t Step\u00a0", "two step"),
         ("Don’t Say “No”", 'Don\'t Say "No"'),
@@ -50,7 +59,12 @@ def test_spellings_of_one_name(one, other):
         ("(Remastered)", "(feat. Ana)"),
         ("Tyler, The Creator", "Tyler"),
         ("Simon & Garfunkel", "Simon"),
-        ("Résumé", "Resume"),
+        ("Words with Me", "Words"),
+        ("Words (With Strings)", "Words"),
+        ("Words - Ana Remix", "Words (Ben Remix)"),
+        ("かき", "かぎ"),
+        ("Мой", "Мои"),
+        ("Mưa", "Mua"),
         ("!!!", "???"),
     ],
 )
@@ -81,3 +95,22 @@ PIECES = [" ", "a", "É", "(", ")", "[", "]", " - ", "feat. ", "ft.", "Remastere
 def test_a_folded_name_stays_as_it_is_and_is_not_empty(name):
     assert fold(fold(name)) == fold(name)
     assert bool(fold(name)) == bool(name.strip())
+
+
+def test_joined_artists_are_their_first():
+    names = ({"artist": it, "title": "Duet"} for it in ("Oda • Heron", "Oda;Heron", "Oda"))
+    assert engine_with(*names).stats().tracks == 1
+
+
+def test_an_id_from_format_1_still_finds_its_track():
+    name = {"artist": "Sölve & Oda", "title": "Ferry"}
+    old, new = former_id(**name), track_id_of(None, **name)
+    engine = engine_with(name, {"track_id": "after"}, {"track_id": old}, {"track_id": "other"})
+    with engine.snapshot() as blocks:
+        engine = type(engine).restore(engine.settings, blocks)
+    assert old != new and engine.stats().tracks == 3
+    assert ids(engine, recent=[old]) == ids(engine, recent=[new])
+    assert ids(engine, candidates=[old]) == [new]
+    assert new not in ids(engine, exclude=[old])
+    feed(engine, [{"type": "ban", "user": "ana", "track_id": old}])
+    assert new not in ids(engine, user="ana")

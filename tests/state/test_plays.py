@@ -22,7 +22,7 @@ def anas_followers(engine, seconds):
 
 @pytest.mark.parametrize(
     ("played_at", "words"),
-    [(START * 1000, "milliseconds"), (NOW + 601, "future"), ("2020-01-01T10:00:00", "zone")],
+    [(START * 1000, "milliseconds"), (NOW + 3601, "future"), ("2020-01-01T10:00:00", "zone")],
 )
 def test_a_wrong_time_is_refused_by_name(played_at, words):
     with pytest.raises(InvalidMessage, match=words):
@@ -151,3 +151,31 @@ def test_playing_now_is_context_and_not_a_play():
 def test_no_play_is_refused_for_the_length_of_its_session():
     stats = engine_of([play(f"t{at % 50}", 100 * at) for at in range(6000)]).stats()
     assert (stats.plays, stats.sessions) == (6000, 1)
+
+
+@pytest.mark.parametrize(
+    ("later", "plays"),
+    [
+        ([play("a", 210, source="end", duration_ms=210_000)], 1),
+        ([play("b", 209, source="start"), play("a", 211, source="end", duration_ms=210_000)], 2),
+        ([play("a", 900, source="end", ms_played=210_000)], 1),
+        ([play("a", 900, source="end", duration_ms=210_000)], 2),
+        ([play("a", 210, source="end")], 2),
+        ([play("a", 900, ms_played=210_000)], 2),
+        ([play("a", 210, source="start", duration_ms=210_000)], 2),
+        ([play("b", 210, source="start"), play("a", 420, source="end", ms_played=210_000)], 3),
+        ([play("a", 2000, source="end", ms_played=210_000)], 2),
+    ],
+)
+def test_a_play_that_another_source_stamps_at_its_end_counts_once(later, plays):
+    log = [play("a", source="start"), *later]
+    assert engine_of(log).stats().plays == engine_of(log[::-1]).stats().plays == plays
+
+
+@pytest.mark.parametrize(
+    ("heard", "length", "skips"),
+    [(250_000, None, 0), (112_000, 120_000, 0), (112_000, None, 1), (40_000, 240_000, 1)],
+)
+def test_a_track_that_is_left_near_its_end_is_no_skip(heard, length, skips):
+    left = play("a", skipped=True, ms_played=heard, duration_ms=length)
+    assert engine_of([left]).stats().skips == skips

@@ -116,3 +116,22 @@ def test_a_store_with_overlong_ids_opens_and_exports_whole(old):
     with Recommender() as imported:
         imported.import_files(old / "long.jsonl")
         assert imported.stats(digest=True) == stats
+
+
+def test_names_are_matched_anew_and_their_ids_still_work(tmp_path):
+    """`ids.json` has the ids that a4fbb00 gave to three songs, each spelled in two ways."""
+    with tarfile.open(Path(__file__).with_name("fixtures") / "format-1-names.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    old_ids = json.loads((tmp_path / "ids.json").read_bytes()).values()
+    for _ in range(2):
+        with Recommender(tmp_path / "store") as recommender:
+
+            def found(**request):
+                return recommender.recommend(**request).tracks
+
+            # One of the nine plays was stamped at both its ends. Two files are "Wade".
+            assert (recommender.stats().plays, recommender.stats().tracks) == (8, 5)
+            titles = [track.title for it in old_ids for track in found(candidates=[it])]
+            assert titles == ["Ferry", "Ferry", "Duet", "Duet", "Brief", "Brief"]
+            for tag in ("reed", "mud"):
+                assert {it.location for it in found(tags=[tag])} == {"/1.ogg", "/2.ogg"}

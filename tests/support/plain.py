@@ -21,7 +21,18 @@ class Session:
 def is_skip(play):
     heard, length = play.get("ms_played"), play.get("duration_ms")
     short = heard is not None and heard < 30_000 and not (length and heard + 1000 >= length)
-    return bool(play.get("skipped")) or short
+    late = heard is not None and (heard >= 240_000 or (length and heard >= 0.8 * length))
+    return bool(play.get("skipped") and not late) or short
+
+
+def may_be_one_listen(earlier, later):
+    """Within half an hour if just one has `ms_played`, and otherwise within the track's length."""
+    timed = ["ms_played" in it for it in (earlier, later)]
+    are_named = "source" in earlier and "source" in later
+    length = max(it.get("duration_ms", 0) for it in (earlier, later))
+    longest = 1800 if any(timed) else length and 120 * ((length + 30_000) // 120_000 + 1)
+    is_within = later["played_at"] - earlier["played_at"] <= longest
+    return is_within and not (all if are_named else any)(timed) and not is_skip(later)
 
 
 def is_bulk(play, reports):
@@ -38,7 +49,10 @@ def is_bulk(play, reports):
 
 
 def without_duplicates(reports):
-    """One source repeats itself within 5 s. Another's report takes the nearest play within 90 s."""
+    """One source repeats itself within 5 s. Another's report takes the nearest play within 90 s.
+
+    Or else it takes the last play before those, if that may have been going on.
+    """
     plays, sent, taken = [], [], set()
     for report in reports:
 
@@ -55,6 +69,9 @@ def without_duplicates(reports):
             continue
         sent.append(report)
         others = [time for same_source, time in like(plays, 90) if not same_source]
+        last = [it for it in plays if report["played_at"] - it["played_at"] > 90][-1:]
+        going_on = like([it for it in last if may_be_one_listen(it, report)], 1800)
+        others += [time for same_source, time in going_on if not same_source]
         free = {(report["track_id"], report.get("source"), time) for time in others} - taken
         if free and not bulk:
             taken.add(max(free, key=lambda match: match[-1]))

@@ -90,11 +90,11 @@ class Player:
         self.server = server
         self.login = {"u": user, "p": password or password_of(user), "v": "1.16.1", "c": "test"}
 
-    def raw(self, name, headers=None, **parameters):
+    def raw(self, name, headers=None, /, **parameters):
         query = urlencode(self.login | parameters, doseq=True)
         return call(self.server, f"/rest/{name}.view?{query}", **headers or {})
 
-    def __call__(self, name, **parameters):
+    def __call__(self, name, /, **parameters):
         return json.loads(self.raw(name, f="json", **parameters).body)["subsonic-response"]
 
     def songs(self):

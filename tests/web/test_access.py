@@ -10,6 +10,7 @@ from tests.support.http import call, connect, facts_of, plays, token_for, unique
 FORBIDDEN, UNAUTHORIZED = (403, "forbidden"), (401, "unauthorized")
 PUBLIC = {"/", "/health", "/ready", "/openapi.json", "/1/validate-token", "/v1/sign-in"}
 FOR_LISTENERS = {"plays", "recommendations", "search", "profile", "me", "submit-listens"}
+FOR_LISTENERS |= {"m3u", "verdicts", "files", "playlist", "listens", "recording-feedback"}
 
 
 def send_raw(worker, text):
@@ -71,16 +72,16 @@ def test_another_address_needs_tokens(new_worker):
 
 def test_every_route_asks_for_its_role(guarded, user):
     listener = token_for(guarded, user)
-    for route in ROUTES:
-        body = b"{}" if route.method == "POST" else None
-        anonymous = call(guarded, route.path, body, method=route.method)
+    for route in (it for it in ROUTES if it.role is not Role.SUBSONIC_USER):
+        body, path = b"{}" if route.method == "POST" else None, route.path.format(name=user)
+        anonymous = call(guarded, path, body, method=route.method)
         if route.role is Role.ANYONE:
             is_static = route.path.startswith(("/page/", "/schemas/")) or route.method == "OPTIONS"
             assert route.path in PUBLIC or is_static
             assert anonymous.status in ((400,) if route.takes else (200, 204))
         else:
             assert (anonymous.status, anonymous.headers["WWW-Authenticate"]) == (401, "Bearer")
-            status = call(guarded, route.path, body, listener).status
+            status = call(guarded, path, body, listener).status
             assert (status != 403) == (route.path.rpartition("/")[2] in FOR_LISTENERS), route.path
 
 

@@ -1,6 +1,7 @@
 import json
 import socket
 import time
+from uuid import uuid4
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -190,3 +191,64 @@ def test_without_its_broker_a_worker_makes_navidrome_retry(new_worker):
         assert (answer.status, answer.json["code"]) == (503, 503)
         assert call(worker, "/ready").json["error"]["message"] == "not ready"
         assert call(worker, "/v1/export", token=worker.token).status == 503
+
+
+def test_listens_are_read_back_by_their_listener_alone(either, user):
+    token, client = token_for(either, user), client_for(either, user)
+    assert len(token) <= 36
+    submit(either, token, *(listen(f"Song {n}", NOON + 200 * n) for n in range(5)), kind="import")
+    submit(either, token, listen("Song 3", NOON + 610, submission_client="Another"))
+
+    def titles(**bounds):
+        return [it.track_name[-1] for it in client.get_listens(user, **bounds)]
+
+    assert titles() == list("43210")
+    assert titles(count=2) == list("43")
+    assert titles(count=2, max_ts=NOON + 600) == list("21")
+    assert titles(count=2, min_ts=NOON) == list("21")
+    assert call(either, f"/1/user/{user}/listens").status == 401
+    assert call(either, "/1/user/someone/listens", token=token).json["code"] == 403
+
+
+def test_a_doubled_slash_a_fast_clock_and_an_unset_one(home, user, token):
+    assert call(home, "//1/validate-token", token=token).json["valid"]
+    now = int(time.time())
+    for at, status in ((now + 3500, 200), (now + 3700, 400), (0, 400)):
+        body = {"listen_type": "single", "payload": [listen(at=at)]}
+        answer = call(home, "//1/submit-listens", body, token)
+        assert (answer.status, answer.json.get("code", 200)) == (status, status)
+    assert len(facts_of(home, user)) == 1
+
+
+def test_feedback_loves_and_bans(home, user, token):
+    mbid, other = str(uuid4()), str(uuid4())
+
+    def verdicts_after(score, **ids):
+        body = {"score": score, **ids}
+        assert call(home, "/1/feedback/recording-feedback", body, token).json == {"status": "ok"}
+        return [
+            (it["type"], it.get("title")) for it in call(home, "/v1/verdicts", token=token).json
+        ]
+
+    submit(home, token, listen("Own", recording_mbid=mbid))
+    assert verdicts_after(1, recording_mbid=mbid) == [("love", "Own")]
+    [read] = call(home, f"/1/user/{user}/listens", token=token).json["payload"]["listens"]
+    assert verdicts_after(-1, recording_msid=read["recording_msid"]) == [("ban", "Own")]
+    assert verdicts_after(0, recording_mbid=mbid) == []
+    playing = {"listen_type": "playing_now", "payload": [listen("Now", at=None)]}
+    msid = call(home, "/1/submit-listens?return_msid=true", playing, token).json["recording_msid"]
+    assert verdicts_after(1, recording_msid=msid) == [("love", "Now")]
+    unknown = {"score": 1, "recording_mbid": other}
+    assert call(home, "/1/feedback/recording-feedback", unknown, token).status == 400
+
+
+def test_a_scrobble_joins_the_track_that_has_its_mbid(home, user, token):
+    mbid, artist = str(uuid4()), unique("Oda")
+    home.ok("/v1/plays", {"type": "track", "artist": artist, "title": "Brief", "uri": mbid})
+    submit(home, token, listen("手紙", artist="オダ", recording_mbid=mbid))
+    submit(
+        home,
+        token,
+        listen("Brief", NOON + 500, f"{artist} & Heron", artist_names=[artist, "Heron"]),
+    )
+    assert call(home, "/v1/profile", token=token).json["top_artists"] == [[artist, 2]]

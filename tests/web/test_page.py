@@ -5,12 +5,16 @@ import time
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.http import call, token_for, unique
+from streamer.tokens import TokenFile
+from tests.support.files import NOON, write
+from tests.support.http import call, facts_of, token_for, unique
+from tests.support.subsonic import Player, password_of
+from tests.support.worker import Worker
 
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 900}
 MARKUP = "<img src=x onerror=alert(1)>"
 TITLES = ["Opening", "<script>", "Unbroken" * 30, *(f"Filler {n}" for n in range(12))]
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=9_000)
 
 
 @pytest.fixture(scope="module")
@@ -24,14 +28,14 @@ def visit(browser):
     """Opens a worker's page. It must show no dialog, break no rule and call nothing else."""
     faults, pages = [], []
 
-    def open_page(worker, viewport=DESKTOP):
+    def open_page(worker, viewport=DESKTOP, may_write=False):
         page = browser.new_page(viewport=viewport)
         pages.append(page)
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(9_000)
 
         def watch(request):
             writes = request.method != "GET" and not request.url.endswith("/v1/recommendations")
-            if writes or not request.url.startswith(f"{worker.url}/"):
+            if (writes and not may_write) or not request.url.startswith(f"{worker.url}/"):
                 faults.append(request.url)
 
         page.on("request", watch)
@@ -110,7 +114,7 @@ def test_trying_things_out_changes_the_list_and_nobodys_history(local, visit):
 def test_by_keyboard_alone_and_side_by_side_on_a_phone(local, visit):
     _, artist = add_listener(local)
     page = visit(local, PHONE)
-    expect(page.locator("#lists .play").first).to_be_visible()
+    expect(page.locator("#lists .play").first).to_be_in_viewport()
     page.keyboard.press("/")
     page.keyboard.insert_text(f"{artist} unbroken")
     expect(page.locator("#found .title").first).to_have_text(TITLES[2])
@@ -151,6 +155,11 @@ def test_a_token_is_asked_for_and_a_listener_sees_only_themselves(guarded, visit
     expect(page.locator("#listener option")).to_have_text([user])
     expect(page.locator("#service")).to_be_hidden()
     expect(page.get_by_role("alert")).to_be_hidden()
+    TokenFile(guarded.data / "tokens.json").revoke(user)
+    expect(page.get_by_role("alert")).to_contain_text("revoked")
+    assert user not in page.locator("body").text_content()
+    assert "Filler" not in page.content()
+    sign_in(token_for(guarded, user))
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()
 
@@ -173,3 +182,72 @@ def test_the_policy_allows_nothing_inline_or_outside(local):
     assert policy.startswith("default-src 'none'")
     sources = {word for rule in policy.split(";") for word in rule.split()[1:]}
     assert sources == {"'none'", "'self'", "'script'"}
+
+
+def test_from_an_empty_store_to_an_m3u_and_through_a_restart(visit, tmp_path):
+    worker = Worker(tmp_path / "data")
+    try:
+        page = visit(worker.start(), may_write=True)
+        expect(page.locator("#lists")).to_contain_text("segue import FILE")
+        rows = "".join(f"{NOON + 200 * n},AC/DC,Song {n}\n" for n in range(9))
+        export = write(tmp_path, "export.csv", f"uts,artist,track\n{rows}")
+        page.get_by_label("Files to import").set_input_files(export)
+        expect(page.locator("#import-note")).to_contain_text("names no user")
+        page.get_by_label("Whose it is").fill("ana")
+        page.get_by_label("Files to import").set_input_files(export)
+        expect(page.locator("#import-note")).to_have_text("export.csv: 9 plays added.")
+        expect(page.locator("#listener")).to_have_value("ana")
+        expect(page.locator("#model-note")).to_contain_text("hybrid: ")
+
+        worker.ok(
+            "/v1/plays", [{"user": f"u{n}", "played_at": NOON, "track_id": "t"} for n in range(155)]
+        )
+        expect(page.locator("#listener option")).to_have_count(157)
+        page.get_by_label("Filter the listeners").fill("NA")
+        expect(page.locator("#listener option")).to_have_text(["ana", "Someone new"])
+        page.get_by_label("Search for a track").fill("acdc song 3")
+        expect(page.locator("#found .title")).to_have_text(["Song 3"])
+        page.keyboard.press("Escape")
+
+        button(page, "Love Song 1").click()
+        expect(button(page, "Love Song 1")).to_have_attribute("aria-pressed", "true")
+        button(page, "Ban Song 2").click()
+        expect(button(page, "Play Song 2")).to_have_count(0)
+        page.get_by_role("button", name="Unmark AC/DC – Song 1").click()
+        expect(page.locator("#verdicts li")).to_have_count(1)
+        assert [it["title"] for it in facts_of(worker, "ana") if "type" in it] == ["Song 2"]
+
+        page.get_by_role("button", name="as M3U").click()
+        expect(page.locator("#save-note")).to_contain_text("--library")
+        worker.ok(
+            "/v1/plays",
+            {"type": "track", "artist": "AC/DC", "title": "Song 4", "location": "/4.ogg"},
+        )
+        with page.expect_download() as download:
+            page.get_by_role("button", name="as M3U").click()
+        assert download.value.path().read_text() == "#EXTM3U\n#EXTINF:-1,AC/DC - Song 4\n/4.ogg\n"
+
+        assert len(asked_by(page, button(page, "Skip Song 5").click)["recent"]) == 1
+        button(page, "Play Song 6").dblclick()
+        expect(page.locator("#session .played")).to_have_count(1)
+        worker.stop()
+        expect(page.locator("#pulse")).to_contain_text("Not answering")
+        worker.start(f"--port={worker.url.rpartition(':')[2]}")
+        expect(page.get_by_role("alert")).to_contain_text("has restarted")
+        expect(page.locator("#listener")).to_have_value("ana")
+        expect(page.locator("#session .played")).to_have_count(1)
+    finally:
+        worker.kill()
+
+
+def test_a_list_is_saved_to_the_subsonic_server(visit, proxy, supysonic):
+    player = Player(proxy, user := next(supysonic.unused))
+    player("scrobble", id=player.songs()["A1"]["id"])
+    page = visit(proxy, may_write=True)
+    page.locator("#listener").select_option(user)
+    page.get_by_role("button", name="to Subsonic").click()
+    for password, words in (("wrong", "refused"), (password_of(user), "Saved 47 songs")):
+        page.get_by_label("Subsonic password").fill(password)
+        page.keyboard.press("Enter")
+        expect(page.locator("#save-note")).to_contain_text(words)
+    assert [(name, len(titles)) for name, titles in player.playlists()] == [("Segue", 47)]

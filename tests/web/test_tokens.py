@@ -74,7 +74,9 @@ def test_a_metrics_token_reads_the_metrics_and_nothing_else(home):
     tokens = TokenFile(home.data / "tokens.json")
     scraper = tokens.create(None, metrics_only=True)
     for route in ROUTES:
-        if route.role is not Role.ANYONE:
-            status = call(home, route.path, token=scraper, method=route.method).status
+        if route.role > Role.ANYONE:
+            status = call(
+                home, route.path.format(name="ana"), token=scraper, method=route.method
+            ).status
             assert status == (200 if route.path == "/metrics" else 403), route.path
     assert call(home, "/metrics", token=tokens.create("ana")).status == 403
