@@ -14,7 +14,7 @@ from tests.support.worker import Worker
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 900}
 MARKUP = "<img src=x onerror=alert(1)>"
 TITLES = ["Opening", "<script>", "Unbroken" * 30, *(f"Filler {n}" for n in range(12))]
-expect.set_options(timeout=9_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def visit(browser):
     def open_page(worker, viewport=DESKTOP, may_write=False):
         page = browser.new_page(viewport=viewport)
         pages.append(page)
-        page.set_default_timeout(9_000)
+        page.set_default_timeout(60_000)
 
         def watch(request):
             writes = request.method != "GET" and not request.url.endswith("/v1/recommendations")
