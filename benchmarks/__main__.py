@@ -14,6 +14,7 @@ from benchmarks import answering, memory, messaging, other_paths, serenade, stal
 from benchmarks.cluster import cluster
 from benchmarks.figures import Figure
 from benchmarks.split import read_log, split_log
+from benchmarks.subsonic import subsonic
 from benchmarks.workbench import Workbench
 from scoring.engine import Engine
 from topics.errors import SegueError
@@ -42,6 +43,7 @@ OTHER: dict[str, Row] = {
     "holdups": stalls.holdups,
     "page": other_paths.page,
     "formats": other_paths.formats,
+    "subsonic": subsonic,
     "commands": other_paths.commands,
     "other-data": other_paths.other_data,
     "first-run": other_paths.first_run,

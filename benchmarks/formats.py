@@ -86,6 +86,52 @@ def _lastfm_1k(plays: pl.DataFrame, path: Path) -> None:
     path.write_text(_unquoted(rows), encoding="utf-8")
 
 
+def _apple_music(plays: pl.DataFrame, path: Path) -> None:
+    columns = {
+        "Artist Name": pl.col("artist"),
+        "Content Name": pl.col("title"),
+        "End Reason Type": pl.lit("NATURAL_END_OF_TRACK"),
+        "Event Start Timestamp": _start.dt.strftime(_ISO),
+        "Event End Timestamp": _end.dt.strftime(_ISO),
+        "Play Duration Milliseconds": pl.lit(PLAYED_MS),
+    }
+    plays.select(**columns).write_csv(path)
+
+
+def _youtube_music(plays: pl.DataFrame, path: Path) -> None:
+    plays.reverse().select(
+        header=pl.lit("YouTube Music"),
+        title="Watched " + pl.col("title"),
+        titleUrl=pl.lit("https://music.youtube.com/watch?v=1"),
+        subtitles=pl.concat_list(pl.struct(name=pl.col("artist") + " - Topic")),
+        time=_start.dt.strftime(_ISO),
+    ).write_json(path)
+
+
+def _maloja(plays: pl.DataFrame, path: Path) -> None:
+    track = pl.struct(artists=pl.concat_list("artist"), title="title")
+    plays.select(maloja=1, scrobbles=pl.struct(time=_at, track=track).implode()).write_ndjson(path)
+
+
+def _koito(plays: pl.DataFrame, path: Path) -> None:
+    track, artist = (
+        pl.struct(aliases=pl.concat_list(pl.struct(alias=it, is_primary=True)))
+        for it in ("title", "artist")
+    )
+    listen = pl.struct(
+        listened_at=_start.dt.strftime(_ISO), track=track, artists=pl.concat_list(artist)
+    )
+    plays.select(listens=listen.implode()).write_ndjson(path)
+
+
+def _lastfm_api(plays: pl.DataFrame, path: Path) -> None:
+    artist, date = pl.struct(pl.col("artist").alias("#text")), pl.struct(uts=_at)
+    track = pl.struct(artist=artist, name="title", mbid=_blank, streamable=0, date=date)
+    pages = plays.reverse().group_by(page=pl.int_range(pl.len()) // 200, maintain_order=True)
+    about = pl.struct(user=pl.first("user")).alias("@attr")
+    pages.agg(about, track=track).write_json(path)
+
+
 def _gzipped_csv(plays: pl.DataFrame, path: Path) -> None:
     path.write_bytes(gzip.compress(_table(plays).write_csv().encode(), compresslevel=1))
 
@@ -99,6 +145,11 @@ WRITERS: dict[str, Callable[[pl.DataFrame, Path], None]] = {
     "listenbrainz.jsonl": _listenbrainz,
     "scrobbler.log": _scrobbler_log,
     "lastfm-1k.tsv": _lastfm_1k,
+    "apple-music.csv": _apple_music,
+    "youtube-music.json": _youtube_music,
+    "maloja.json": _maloja,
+    "koito.json": _koito,
+    "lastfm-api.json": _lastfm_api,
     "plays.csv": lambda plays, path: _table(plays).write_csv(path),
     "plays.csv.gz": _gzipped_csv,
     "plays.jsonl": lambda plays, path: _table(plays).write_ndjson(path),

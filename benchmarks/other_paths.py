@@ -58,8 +58,14 @@ def requests(bench: Workbench) -> Iterator[Figure]:
         "radio with n = 1000": {"n": limits.LIST_LENGTH, "mode": "radio"},
         "1,000 recent tracks": {"recent": tracks[: limits.RECENT_TRACKS]},
         "1,000 excluded tracks": {"exclude": tracks[:1000]},
+        "500 candidates": {"candidates": tracks[::7][:500]},
+        "10,000 candidates": {"candidates": tracks[: limits.CANDIDATES]},
+        "a tag of one track in 1,000": {"tags": ["rare"]},
+        "only those, by their locations": {"only": "located"},
     }
     with bench.recommender() as recommender:
+        rare = {"type": "track", "tags": ["rare"], "location": "/a.ogg"}
+        recommender.add(rare | {"track_id": it} for it in tracks[::1000])
         usual = _p90(recommender, plain)
         for what, fields in cases.items():
             p90 = _p90(recommender, plain[: SAMPLE // 4], **fields)

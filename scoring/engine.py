@@ -178,6 +178,8 @@ class Engine:
             for mode in _MODES:
                 engine.recommend(Request(user="a", model=model, mode=mode, explain=True))
         engine.apply([Playlist(id="list", user="b", tracks=[TrackName(track_id="gone")])])
+        engine.apply([Track(artist="0", title="0", location=it, track_id=it) for it in "12"])
+        engine.apply([Track(artist="0", title="0", location="3")]), engine.ids_of_recordings(["0"])
         engine.profile("a"), engine.find("0", viewer="a"), list(engine.export())
         engine.apply([Forget(user="b"), *batch_of(plays)])
         engine.recommend(Request(user="a", recent=["none"], exclude=["none"]))

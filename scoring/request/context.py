@@ -126,8 +126,12 @@ class Context:
                 True,
                 request.only == "located",
             )
-        tracks: list[int] = []
-        for name in request.exclude or ():
+        names = request.exclude or []
+        known, _ = self.state.catalogue.tracks_named(
+            [it if type(it) is str else "" for it in names]
+        )
+        tracks: list[int] = known[known != NONE].tolist()
+        for name in map(names.__getitem__, np.flatnonzero(known == NONE).tolist()):
             if isinstance(name, TrackName) and name.track_id is None:
                 artist = self.names.artist(name, "exclude")
                 if artist != NONE and not name.title:

@@ -7,7 +7,7 @@ from state.facts.batch import Mention
 from state.facts.names import named_id, tidy, track_id_of
 
 # Without one of these, folding a name only tidies it.
-_may_differ = re.compile(r"[^\x00-\x7f]|[&;\[(-]").search
+_may_differ = re.compile(r"[^\x00-\x7f]|[&;\[]|\s-\s|\([Ww]").search
 
 
 def former_id(artist: str | None, title: str | None) -> str:
@@ -22,7 +22,7 @@ class FormerIds:
 
     def learn(self, mentions: Iterable[Mention]) -> None:
         for track_id, artist, title, _, _ in mentions:
-            if track_id is None and _may_differ(f"{artist}{title}"):
+            if track_id is None and _may_differ(f"{artist} {title}"):
                 former, current = former_id(artist, title), track_id_of(None, artist, title)
                 if former != current:
                     self.successors.setdefault(former, current)

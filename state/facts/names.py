@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from hashlib import blake2b
 from zlib import crc32
 
@@ -37,6 +38,8 @@ _SUFFIX = re.compile(
     r"|(?: -)? (?:feat\.|ft\.|featuring) [^()\[\]]*[^()\[\] ]"
 )
 _VERSION = re.compile(r" ?[(\[].*| - .*")
+# A new track's names are folded for its id, and soon again for its description.
+_RECENT_NAMES = 4096
 
 
 def tidy(name: str) -> str:
@@ -55,6 +58,7 @@ def tidy(name: str) -> str:
     return name
 
 
+@lru_cache(_RECENT_NAMES)
 def fold(name: str) -> str:
     """A `tidy` name without accents, and with one way to write "and" and a version.
 
@@ -74,6 +78,7 @@ def fold(name: str) -> str:
     return f"{song} ({version})" if song and _VERSION_WORD.search(version) else name
 
 
+@lru_cache(_RECENT_NAMES)
 def fold_artist(name: str) -> str:
     """The first of several that a program has joined. A comma or an "&" may be part of a name.
 
@@ -95,7 +100,8 @@ def song_of(folded_title: str) -> str:
     >>> song_of("words (live at the hall)"), song_of("words - radio edit")
     ('words', 'words')
     """
-    return _VERSION.sub("", folded_title) or folded_title
+    may_be_version = "(" in folded_title or "[" in folded_title or " - " in folded_title
+    return (may_be_version and _VERSION.sub("", folded_title)) or folded_title
 
 
 def stable_hash(text: str | bytes) -> int:

@@ -13,7 +13,7 @@ from state.errors import DamagedSnapshot
 from state.facts.ledger import Rivals, Tombstone, Version
 from state.facts.verdicts import Word
 from state.kernel import Frozen, frozen_bytes, thaw
-from state.past.shelf import TO_PURGE, Entry
+from state.past.shelf import TO_PURGE, Entry, Shelf
 from state.settings import TableSettings
 from state.state import State
 from state.steps import in_groups
@@ -140,7 +140,18 @@ def restore(
         return format_1.migrate(
             replace(header.settings, window_plays=window_plays), blocks, is_alone
         )
-    state = State(header.settings)
+    return _restored(State(header.settings), header, blocks)
+
+
+def copy_of(state: State, shelf: Shelf) -> State:
+    """A state's window and catalogue, over another shelf."""
+    with Snapshot(state, with_past=False, undisturbed=True) as snapshot:
+        blocks = iter(snapshot)
+        header = msgspec.msgpack.decode(next(blocks)[1], type=_Header)
+        return _restored(State(state.settings, shelf), header, blocks)
+
+
+def _restored(state: State, header: _Header, blocks: Iterator[Block]) -> State:
     tables = without_past(blocks, state.past.shelf.put)
     named = ((key.rpartition("/")[0], it) for key, it in tables)
     try:

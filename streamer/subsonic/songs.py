@@ -149,6 +149,9 @@ class Songs:
         tracks, songs, changes = await asyncio.to_thread(_compared, files, declared, recordings)
         for part in batched(changes, 20_000, strict=False):
             await service.publisher.publish(list(part))
+        if changes or not self._tracks:
+            # In a small community, the first to ask would wait for a copy of the catalogue.
+            await service.answerer.engine_for(account.user)
         self._tracks, self._songs = tracks, songs
         if changes:
             taken = time.monotonic() - start
