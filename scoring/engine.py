@@ -1,7 +1,6 @@
 """The one engine behind serving, embedding, replay and training."""
 
 from collections.abc import Callable, Iterable, Iterator
-from operator import attrgetter
 from typing import Self, cast
 
 import msgspec
@@ -18,6 +17,7 @@ from scoring.modes.radio.queue import fill_queue
 from scoring.modes.reasons import explain
 from scoring.recordings import Recordings
 from scoring.request.context import Context
+from scoring.request.listing import Lister
 from scoring.search import Searcher
 from scoring.settings import EngineSettings
 from state.digest import digest
@@ -26,6 +26,8 @@ from state.facts.batch import Batch, batch_of
 from state.facts.export import export
 from state.facts.names import LIST_ID, stable_hash
 from state.facts.stamps import OLDEST, Arrival
+from state.kernel import fields_of
+from state.records import Totals
 from state.settings import TableSettings
 from state.state import State
 from state.steps import Job, finish
@@ -40,9 +42,7 @@ __all__ = ["Applied", "Engine"]
 
 DEFAULT_LENGTH = 20
 _encode = msgspec.json.Encoder().encode
-_what_is_asked = attrgetter(
-    *(it for it in Request.__struct_fields__ if it not in ("id", "explain", "after", "reply_to"))
-)
+_REPORTS, _SENT_BY_TOKEN = map(fields_of(Totals).index, ("reports", "sent_by_token"))
 _DEFAULTS = EngineSettings()
 _MODES: dict[Mode, Callable[[Context, Model, Request, int], list[int]]] = {
     "next": fill_list,
@@ -67,7 +67,8 @@ class Engine:
         self.recordings = Recordings(self.state)
         self.context = Context(self.state, settings)
         self._tracks, self._scores = self.context.query.tracks.data, self.context.query.scores.data
-        self._totals = self.state.tables.totals
+        self._totals = self.state.totals
+        self._lister = Lister(self.state.tables, self.context.query)
         self.use(lineup or Lineup(settings))
 
     @property
@@ -123,8 +124,10 @@ class Engine:
 
     def recommend(self, request: Request) -> Reply:
         context, wanted = self.context, request.n or DEFAULT_LENGTH
-        name, ranker, variant = request.model or DEFAULT_MODEL, None, self._variant_for(request)
-        if variant is not None:
+        name, ranker, variant = request.model or DEFAULT_MODEL, None, request.variant
+        if (variant is not None or context.settings.variants) and (
+            variant := self._variant_for(request)
+        ) is not None:
             chosen = context.settings.variants[variant]
             name, ranker = model_of(chosen), chosen.ranker
             request = replace(request, weights=chosen.weights)
@@ -133,10 +136,11 @@ class Engine:
             raise InvalidRequest(f"weights are for the paper model, not for {name}")
         reasons = _MODES[request.mode or "next"](context, model, request, wanted)
         found = len(reasons)
-        details = self.state.cache.details_of(context.listener, context.query.tracks[:found])
-        columns = list(zip(*details, strict=False))
-        tracks = list(map(Recommendation, self._scores[:found], *columns))
-        if self._totals["sent_by_token"] and request.user is not None:
+        tracks, listed = self._lister.tracks(found)
+        if not all(tracks):
+            details = self.state.cache.details_of(context.listener, context.query.tracks[:found])
+            tracks = list(map(Recommendation, self._scores[:found], *zip(*details, strict=True)))
+        if self._totals[_SENT_BY_TOKEN] and request.user is not None:
             self._browser.add_own_uris(str(request.user), context.query.tracks[:found], tracks)
         if request.explain:
             texts = explain(model, self._tracks[:found].tolist(), reasons)
@@ -144,8 +148,8 @@ class Engine:
                 track.reasons = why
         partial = request.user is not None and self.state.past.lacks(str(request.user))
         # The plays and the list stand for the log's position, which only a worker knows.
-        makings = self.lineup.digest, int(self._totals["reports"]), variant, columns[:1]
-        list_id = LIST_ID % stable_hash(_encode((makings, _what_is_asked(request))))
+        makings = self.lineup.digest, self._totals[_REPORTS], variant, name, listed
+        list_id = LIST_ID % stable_hash(_encode((makings, request.user, request.at, request.mode)))
         return Reply(request.id, tracks, list_id, name, variant, partial, context.names.unmatched())
 
     def _variant_for(self, request: Request) -> str | None:

@@ -1,5 +1,7 @@
 """Everything that the log has taught."""
 
+from typing import Any, cast
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -12,11 +14,13 @@ from state.facts.people import People
 from state.facts.sightings import take_changes
 from state.facts.stamps import OLDEST, Arrival
 from state.facts.verdicts import Verdicts
+from state.kernel import fields_of
 from state.past import horizon, merging
 from state.past.ageing import Ageing
 from state.past.cache import Cache
 from state.past.pasts import HAS_PAST, Pasts
 from state.past.shelf import Shelf
+from state.records import Totals
 from state.settings import TableSettings
 from state.steps import Job, Steps, finish
 from state.tables import Tables
@@ -26,6 +30,7 @@ from topics.stats import Applied, Stats
 AT_ONCE, SHORT_STEP = 1 << 30, 250
 # How many plays age out at once where no request waits.
 LONG_SLICE = 50_000
+_HORIZON = fields_of(Totals).index("horizon")
 
 
 class State:
@@ -41,12 +46,13 @@ class State:
             Ageing(self),
         )
         self.busy = False
-        self._totals = self.tables.totals
+        # As numbers, in the order of their fields: numpy takes ten times as long to read one.
+        self.totals = cast(Any, self.tables.totals).base.view(np.int64).data
 
     @property
     def horizon(self) -> int:
         """When the window begins, or 0 while it holds the whole log."""
-        return int(self._totals["horizon"])
+        return self.totals[_HORIZON]
 
     @property
     def is_overdue(self) -> bool:

@@ -8,13 +8,11 @@ from state.kernel import (
     ROWS_AT_ONCE,
     Array,
     Record,
-    f4,
     fields_of,
     floats_of,
     routine,
     write_logs,
     zero,
-    zeros,
 )
 from state.tables import Tables
 
@@ -33,13 +31,13 @@ def _scale_to_shares(scales: Record, totals: Record) -> None:
 
 @routine
 def features_of(tables: Tables, query: Query, evidence: DeclaredEvidence) -> Array[float]:
-    """Shortlist candidates. Returns the request's features, then theirs one after another.
-
-    They share an array, since each that a kernel hands to Python costs a request 1%.
-    """
+    """Shortlist candidates. Returns the request's features, then theirs one after another."""
     make_shortlist(tables, query, evidence)
     slots = shortlisted(evidence)
-    features = zeros(CONTEXT_WIDTH + (len(slots) + -len(slots) % ROWS_AT_ONCE) * WIDTH, f4)
+    features = evidence.features[
+        : CONTEXT_WIDTH + (len(slots) + -len(slots) % ROWS_AT_ONCE) * WIDTH
+    ]
+    features[:] = 0
     if len(slots) == 0:
         return features
     for facts in evidence.facts[: len(slots)]:

@@ -11,7 +11,7 @@ from scoring.hybrid.source import Source, Step
 from scoring.hybrid.visits import SEARCHED_REPORTS, STRETCH
 from scoring.hybrid.weights_file import read_shipped
 from scoring.request.query import Query
-from state.kernel import Column, Record, Single, f4, fields_of, routine
+from state.kernel import ROWS_AT_ONCE, Column, Record, Single, f4, fields_of, routine
 from state.tables import Tables
 from topics import limits
 
@@ -65,6 +65,7 @@ class DeclaredEvidence(Evidence):
     summed_votes: Any = Column(TrackVotes, per="slots")
     artist_votes: Any = Column(ArtistVotes, per="slots")
     facts: Any = Column(Facts, per="slots")
+    features = Column(f4, per="features")  # see `features_of`
     context = Single(ContextFeatures)
     track_totals = Single(TrackVotes)
     artist_totals = Single(ArtistVotes)
@@ -78,6 +79,7 @@ class DeclaredEvidence(Evidence):
     def __init__(self) -> None:
         super().__init__()
         self.extend("slots", SLOTS)
+        self.extend("features", len(CONTEXT) + (SLOTS + ROWS_AT_ONCE) * len(FEATURES))
         self.extend("stretches", SEARCHED_REPORTS // STRETCH + 1)
         for source in SOURCES.values():
             for name, prior in source.track_priors.items():

@@ -10,7 +10,6 @@ from scoring.hybrid.reasons import LAST_RESORT, MOST_REASONS, reasons_for
 from scoring.hybrid.weights import Weights
 from scoring.model import Model
 from scoring.request.context import Context
-from state.kernel import f4, zeros
 from topics.requests import Request
 
 
@@ -19,13 +18,12 @@ class Hybrid(Model):
         super().__init__(context)
         self.network = Network(weights)
         self.evidence = DeclaredEvidence()
-        self._features = zeros(0, f4)
         context.keep_up(self.evidence)
 
     def propose(self, request: Request) -> None:
         context = self.context
         try:
-            self._features = rank(context.tables, context.query, self.evidence, self.network)
+            rank(context.tables, context.query, self.evidence, self.network)
         except TooManyCandidates:
             source = list(SOURCES)[self.evidence.progress["source"]]
             raise TooManyCandidates(
@@ -39,11 +37,11 @@ class Hybrid(Model):
 
     def features(self) -> np.ndarray:
         """A row for each of them."""
-        rows = np.reshape(self._features[CONTEXT_WIDTH:], (-1, WIDTH))
-        return rows[: self.evidence.progress["shortlisted"]]
+        size = self.evidence.progress["shortlisted"] * WIDTH
+        return np.array(self.evidence.features[CONTEXT_WIDTH:][:size]).reshape(-1, WIDTH)
 
     def context_features(self) -> np.ndarray:
-        return np.asarray(self._features[:CONTEXT_WIDTH])
+        return np.array(self.evidence.features[:CONTEXT_WIDTH])
 
     def reasons(self, tracks: list[int]) -> list[list[str]]:
         row_of = {track: row for row, track in enumerate(self.shortlisted().tolist())}

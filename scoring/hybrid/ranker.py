@@ -74,10 +74,8 @@ def logits_of(network: Network, context: Array[float], features: Array[float]) -
 
 
 @kernel
-def rank(
-    tables: Tables, query: Query, evidence: DeclaredEvidence, network: Network
-) -> Array[float]:
-    """Propose the shortlist, each track with its chance of being next. Returns `features_of`."""
+def rank(tables: Tables, query: Query, evidence: DeclaredEvidence, network: Network) -> None:
+    """Propose the shortlist, each track with its chance of being next."""
     features = features_of(tables, query, evidence)
     slots = shortlisted(evidence)
     logits = _logits(network, features[:CONTEXT_WIDTH], features[CONTEXT_WIDTH:])[: len(slots)]
@@ -95,4 +93,3 @@ def rank(
     for row, slot in enumerate(slots):
         if chances[row] >= low:
             propose(tables, query, evidence.candidates[slot].track, chances[row])
-    return features

@@ -9,12 +9,12 @@ from scoring.request.answer import close
 from scoring.request.context import Context
 from scoring.request.query import Query
 from state.hashing import slot_of
-from state.kernel import kernel
+from state.kernel import kernel, routine
 from state.tables import NONE, Tables
 from topics.requests import Request
 
 
-@kernel
+@routine
 def _are_seeds_unplayed(tables: Tables, query: Query) -> bool:
     """Whether `recent` has a declared track, and nothing by an artist that anyone has played."""
     own, is_declared = tables.own_artists[query.asked.own], False
@@ -29,6 +29,11 @@ def _are_seeds_unplayed(tables: Tables, query: Query) -> bool:
                 return False
             is_declared |= tables.tracks[seed.track].declared
     return is_declared and not query.asked.stored
+
+
+@kernel
+def _close(tables: Tables, query: Query) -> tuple[int, bool]:
+    return close(tables, query), _are_seeds_unplayed(tables, query)
 
 
 def _put_near_first(context: Context, found: int, n: int) -> list[int]:
@@ -47,13 +52,17 @@ def _put_near_first(context: Context, found: int, n: int) -> list[int]:
 
 def fill_list(context: Context, model: Model, request: Request, n: int) -> list[int]:
     """Leave the list in the query's answer, and return each track's reason."""
-    tables, query = context.tables, context.query
     context.open(request, n)
     model.propose(request)
-    reasons = [MODEL] * close(tables, query)
+    found, are_unplayed = _close(context.tables, context.query)
+    reasons = [MODEL] * found
     # Where the request says how the list is made up, the model's order stands.
-    is_free = request.candidates is None and not (request.boost or request.max_per_artist)
-    if request.recent and is_free and context.pads and _are_seeds_unplayed(tables, query):
+    is_free = (
+        are_unplayed
+        and request.candidates is None
+        and not (request.boost or request.max_per_artist)
+    )
+    if is_free and request.recent and context.pads:
         reasons = _put_near_first(context, len(reasons), n)
     if len(reasons) < n:
         reasons += pad(context, len(reasons), n)

@@ -2,7 +2,19 @@
 
 from scoring.heap import Scored
 from state.facts.flags import shuffle_of
-from state.kernel import Array, Column, KernelArrays, Record, RowColumn, Single, f8, i4, i8, routine
+from state.kernel import (
+    Array,
+    Column,
+    KernelArrays,
+    Record,
+    RowColumn,
+    Single,
+    f8,
+    i4,
+    i8,
+    routine,
+    u1,
+)
 from state.tables import NONE, Tables
 
 # So many of the last starts are evidence.
@@ -90,6 +102,7 @@ class Query(KernelArrays):
     best = Column(Scored, per="places")  # a heap of `found` tracks, until `close`
     tracks = Column(i4, per="places")
     scores = Column(f8, per="places")
+    listing = Column(u1, per="listing")  # see `scoring.request.listing`
     pool = RowColumn(Candidate, per="one")  # see `modes.pool`
     rules = RowColumn(Rule, per="one")  # a hash table
     put_forward = RowColumn(i4, per="one")  # see `scoring.request.shaping`

@@ -9,7 +9,7 @@ from state.facts.batch import Mention
 from state.facts.packing import MENTION_FIELDS, SHORT_ARRAY, after_fields, string_at
 from state.kernel import copy_bytes, kernel, routine
 
-_encode_into = msgspec.msgpack.Encoder().encode_into
+pack = msgspec.msgpack.Encoder().encode
 _BLOCK = 128
 _IV = np.frombuffer(
     bytes.fromhex(
@@ -69,7 +69,7 @@ def _compress(h: np.ndarray, words: np.ndarray, done: int, is_last: bool) -> Non
 
 
 @kernel
-def _hash_all(data: np.ndarray, hashes: np.ndarray) -> None:
+def hash_all(data: np.ndarray, hashes: np.ndarray) -> None:
     """`data` is a msgpack array. Of a string, the text is hashed, and of a mention, all of it."""
     space = np.empty(24, np.uint64)
     h, words = space[:8], space[8:]
@@ -94,7 +94,6 @@ def _hash_all(data: np.ndarray, hashes: np.ndarray) -> None:
 
 
 def stable_hashes(values: list[str] | list[Mention]) -> np.ndarray:
-    packed, hashes = bytearray(), np.empty(len(values), np.int64)
-    _encode_into(values, packed)
-    _hash_all(np.frombuffer(packed, np.uint8), hashes)
+    hashes = np.empty(len(values), np.int64)
+    hash_all(np.frombuffer(pack(values), np.uint8), hashes)
     return hashes

@@ -9,12 +9,13 @@ from state.facts import reports
 from state.facts.albums import put_on_albums
 from state.facts.artists import Artists
 from state.facts.batch import Mention
-from state.facts.blake import stable_hashes
+from state.facts.blake import hash_all, pack, stable_hashes
 from state.facts.change_log import ChangeLog
 from state.facts.declarations import Declarations, declared_entries, stamped_taggings, subject_of
 from state.facts.descriptions import Descriptions
 from state.facts.entries import Details, Entry
 from state.facts.former_ids import FormerIds
+from state.facts.lookup import find_all
 from state.facts.names import stable_hash, track_id_of
 from state.facts.namesakes import Namesakes
 from state.facts.packing import gather, put_entries
@@ -23,7 +24,7 @@ from state.facts.sightings import take_outdated
 from state.facts.spellings import Spellings
 from state.facts.tags import assign_tagsets
 from state.facts.texts import joined
-from state.kernel import Array
+from state.kernel import Array, kernel
 from state.steps import Job, Steps, finish
 from state.tables import NONE, TRACKS, Tables
 from topics.messages import Tagging
@@ -36,6 +37,12 @@ _PLAYS_A_TRACK = 8
 # More are no faster, and would leave more of Python's memory behind.
 _MOST_AT_ONCE = 1000
 _decode_details = Decoder(list[Details | None]).decode
+
+
+@kernel
+def _find_tracks(tables: Tables, packed_ids: np.ndarray, tracks: np.ndarray) -> int:
+    hash_all(packed_ids, tracks)
+    return find_all(tables, TRACKS, tracks, tracks)
 
 
 class Catalogue:
@@ -65,7 +72,8 @@ class Catalogue:
 
     def tracks_named(self, track_ids: list[str]) -> tuple[np.ndarray, int]:
         """Each track or NONE, and how many are NONE."""
-        return self._tracks.find_all(stable_hashes(track_ids))
+        tracks = np.empty(len(track_ids), np.int64)
+        return tracks, _find_tracks(self._tables, np.frombuffer(pack(track_ids), np.uint8), tracks)
 
     def details_of(self, tracks: Array[int] | np.ndarray) -> list[Details | None]:
         """None for a row that is lent or free."""

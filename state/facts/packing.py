@@ -21,14 +21,14 @@ from state.tables import MENTIONS, SPELLINGS, TRACKS, Tables
 
 SHORT_ARRAY = 0x90  # plus its length
 MENTION_FIELDS, _DETAILS_FIELDS = 5, 6
-_EMPTY_STRING, _NIL, _STR_8, _STR_32 = 0xA0, 0xC0, 0xD9, 0xDB
+_EMPTY_STRING, NIL, _STR_8, _STR_32 = 0xA0, 0xC0, 0xD9, 0xDB
 
 
 @routine
 def string_at(data: np.ndarray, at: int) -> tuple[int, int]:
     """Where the text of the string, or nil, that is here starts and ends."""
     code, size = int64(data[at]), 0
-    if _EMPTY_STRING <= code <= _NIL:
+    if _EMPTY_STRING <= code <= NIL:
         return at + 1, at + 1 + (code & 31)
     if not _STR_8 <= code <= _STR_32:
         raise TypeError("a track's names must be strings")
@@ -52,7 +52,7 @@ def _as_mention(entry: np.ndarray, has_id: int) -> np.ndarray:
     mention = entry[start : after_fields(entry, 0, MENTION_FIELDS)].copy()
     mention[0] = SHORT_ARRAY + MENTION_FIELDS
     if not has_id:
-        mention[1] = _NIL
+        mention[1] = NIL
     return mention
 
 
@@ -69,7 +69,7 @@ def fields_given(tables: Tables, mention: int) -> int:
     """A bit for each of a mention's fields that is not empty, with the id's the highest."""
     text, at, bits = _spelling_of(tables, mention), 1, 0
     for _ in range(MENTION_FIELDS):
-        bits = 2 * bits + (text[at] != _NIL and text[at] != _EMPTY_STRING)
+        bits = 2 * bits + (text[at] != NIL and text[at] != _EMPTY_STRING)
         at = string_at(text, at)[1]
     return bits
 
@@ -85,7 +85,7 @@ def spell_out(tables: Tables, track: int) -> None:
 @routine
 def _abbreviate(tables: Tables, track: int, mention: int) -> None:
     text = text_of(tables, MENTIONS, mention)
-    has_id = text[1] != _NIL
+    has_id = text[1] != NIL
     implied = _as_mention(text_of(tables, TRACKS, track), int64(has_id))
     if len(implied) != len(text):
         return
@@ -132,7 +132,7 @@ def gather(tables: Tables, register: int, items: np.ndarray, only_details: bool)
             _spelling_of(tables, item) if register == MENTIONS else text_of(tables, register, item)
         )
         if not len(text):
-            array[start], size = _NIL, size + 1
+            array[start], size = NIL, size + 1
         elif only_details:
             size = copy_bytes(array, start, text[: after_fields(text, 0, _DETAILS_FIELDS)])
             array[start] = SHORT_ARRAY + _DETAILS_FIELDS
