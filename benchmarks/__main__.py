@@ -37,6 +37,7 @@ MAIN: dict[str, Row] = {
 OTHER: dict[str, Row] = {
     "models": other_paths.models,
     "requests": other_paths.requests,
+    "cores": other_paths.cores,
     "changes": other_paths.changes,
     "crowding": stalls.crowding,
     "edits": stalls.edits,

@@ -1,7 +1,8 @@
 """Paths that have no peer. Each stands beside the plain case, so that disproportion shows."""
 
+import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import urlencode
 
@@ -70,6 +71,24 @@ def requests(bench: Workbench) -> Iterator[Figure]:
         for what, fields in cases.items():
             p90 = _p90(recommender, plain[: SAMPLE // 4], **fields)
             yield Figure(f"p90 with {what}", p90, "µs", "a plain request", usual)
+
+
+def cores(bench: Workbench) -> Iterator[Figure]:
+    every = os.sched_getaffinity(0)
+    batch: list[Any] = [query.request() for query in bench.split.queries] * 10
+    log = bench.file_of(pl.concat([bench.split.train, bench.split.later]))
+    with bench.recommender() as recommender:
+        jobs: dict[str, Callable[[], object]] = {
+            "recommend_many": lambda: recommender.recommend_many(batch),
+            "replay": lambda: run_segue("replay", log, "--queries=200000", "--json"),
+        }
+        for name, job in jobs.items():
+            os.sched_setaffinity(0, [min(every)])
+            one = seconds(job)
+            os.sched_setaffinity(0, sorted(every)[:2])
+            two = seconds(job)
+            os.sched_setaffinity(0, every)
+            yield Figure(f"{name} on two cores", 1 / two, "/s", "one core", 1 / one, at_least=1.6)
 
 
 def changes(bench: Workbench) -> Iterator[Figure]:

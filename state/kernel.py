@@ -1,7 +1,8 @@
-"""All that a kernel is written with. It is the one door to `state.runtime`."""
+"""All that a kernel is written with, and forking. It is the one door to `state.runtime`."""
 
 from state.runtime.arrays import Column, KernelArrays, RowColumn, Single
 from state.runtime.compiling import kernel, routine
+from state.runtime.forking import Copies, cores
 from state.runtime.freezing import Frozen, frozen_bytes, thaw
 from state.runtime.lanes import add_to, dot, floats_of, write_logs, zero
 from state.runtime.memory import copy_bytes

@@ -4,6 +4,8 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import partial
+from itertools import pairwise, starmap
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, Unpack
@@ -15,6 +17,7 @@ from scoring.engine import Applied, Engine
 from scoring.lineup import Lineup
 from scoring.settings import EngineSettings, InvalidSettings, engine_settings
 from state.facts.batch import BATCH_ROWS, batch_of, messages_of
+from state.kernel import Copies, cores
 from state.past.cache import DEFAULT_MB
 from state.steps import finish
 from streamer.durable import DurableEngine
@@ -31,6 +34,8 @@ if TYPE_CHECKING:
 
 StrPath = str | PathLike[str]
 _LISTS_AT_ONCE = 100
+_REQUESTS_FOR_A_CORE = 1000
+_decode_replies = msgspec.msgpack.Decoder(list[Reply]).decode
 
 
 class Frame(Protocol):
@@ -83,7 +88,7 @@ class Recommender:
         path = None if folder is None else Path(folder).expanduser()
         self._durable = DurableEngine(path, settings, read_only=read_only, cache_mb=cache_mb)
         self._tokens = None if path is None else TokenFile(path / FILE_NAME)
-        self._lock = threading.RLock()
+        self._lock, self._may_compact = threading.RLock(), path is not None and not read_only
         self._served_folder = path if log_served else None
         self._unlogged: list[Served] = []
 
@@ -112,14 +117,37 @@ class Recommender:
 
         Each is a dict of `recommend`'s keywords. An error names the place of its request.
         """
-        now, replies = time.time(), []
-        with self._lock:
-            for index, fields in enumerate(requests):
+        now, asked = time.time(), list(requests)
+
+        def answers(places: range) -> list[Reply]:
+            replies = []
+            for index in places:
                 try:
-                    replies.append(self._answer(check_request(fields, now)))
+                    replies.append(self._answer(check_request(asked[index], now)))
                 except InvalidRequest as problem:
                     raise InvalidRequest(f"request {index}: {problem}") from None
+            return replies
+
+        def packed(places: range) -> bytes:
+            return msgspec.msgpack.encode(answers(places))
+
+        with self._lock, Copies() as copies:
+            count = max(1, min(self._usable_cores(), len(asked) // _REQUESTS_FOR_A_CORE))
+            bounds = (len(asked) * part // count for part in range(count + 1))
+            first, *others = starmap(range, pairwise(bounds))
+            # The first answer may load kernels, which each copy would do again.
+            replies = answers(first[:1])
+            results = copies.start([partial(packed, it) for it in others])
+            replies += answers(first[1:])
+            for places, result in zip(others, results, strict=True):
+                # What went wrong in a copy is raised here.
+                replies += answers(places) if result is None else _decode_replies(result)
         return replies
+
+    def _usable_cores(self) -> int:
+        """RocksDB's compactions hold locks, and so may a user's model. A log has one writer."""
+        reads_live_store = self._may_compact and self._durable.engine.state.horizon
+        return 1 if reads_live_store or self.settings.models or self._served_folder else cores()
 
     def _answer(self, request: Request) -> Reply:
         self._durable.check_open()

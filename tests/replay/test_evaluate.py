@@ -1,12 +1,14 @@
 """`replay.evaluate`, with users' own models."""
 
 from collections import Counter
+from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
 import pytest
 
 from replay import evaluate
+from replay.other_process import in_another_process
 from replay.ranker.fitting import random_weights
 from scoring.hybrid.weights import save_weights
 from tests.support.histories import listening, playlists, write
@@ -78,3 +80,23 @@ def test_two_files_of_weights_are_compared_and_a_leak_is_warned_of(tmp_path):
 def test_a_bad_argument_is_named(given, cause):
     with pytest.raises(InvalidRequest, match=cause):
         evaluate(PLAYS, **given)
+
+
+@pytest.mark.parametrize("protocol", ["stream", "sliding-window"])
+def test_two_processes_give_what_one_does(monkeypatch, protocol):
+    def outcome():
+        results = evaluate(PLAYS, protocol=protocol, queries=301)
+        return results.queries.drop("seconds").rows(), results._outcome.coverage
+
+    alone, helped = outcome(), []
+
+    @contextmanager
+    def watched(*call):
+        with in_another_process(*call) as result:
+            yield lambda: helped.append(result()) or helped[0]
+
+    monkeypatch.setattr("replay.evaluation.scores.LISTS_FOR_TWO_CORES", 2)
+    monkeypatch.setattr("replay.evaluation.scores.in_another_process", watched)
+    monkeypatch.setattr("os.process_cpu_count", lambda: 2)
+    assert outcome() == alone
+    assert helped[0] is not None

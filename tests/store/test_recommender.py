@@ -102,3 +102,17 @@ def test_the_demo_has_tastes_and_loads_again_without_overlap():
         seed = {"artist": "Otis Vandermere"}
         artists = Counter(track.artist for track in recommender.recommend(recent=[seed]).tracks)
         assert artists["Otis Vandermere"] > artists["Gravel Parliament"]
+
+
+def test_a_long_batch_is_answered_as_its_requests_are_alone(monkeypatch):
+    monkeypatch.setattr("streamer.recommender.cores", lambda: 3)
+    with Recommender() as recommender:
+        recommender.add(
+            {"user": n % 7, "played_at": 10**9 + 99 * n, "track_id": n % 40} for n in range(400)
+        )
+        batch = [
+            {"user": n % 9, "recent": [n % 45], "at": 10**9, "n": 3, "id": n} for n in range(3001)
+        ]
+        assert recommender.recommend_many(batch) == [recommender.recommend(**it) for it in batch]
+        with pytest.raises(InvalidRequest, match="request 3001"):
+            recommender.recommend_many([*batch, {"n": 0}])
