@@ -39,7 +39,7 @@ _SUFFIX = re.compile(
 )
 _VERSION = re.compile(r" ?[(\[].*| - .*")
 # A new track's names are folded for its id, and soon again for its description.
-_RECENT_NAMES = 4096
+_RECENT_NAMES = 2000
 
 
 def tidy(name: str) -> str:

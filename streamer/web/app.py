@@ -55,10 +55,13 @@ async def _no_route(call: Call) -> web.Response:
 
 
 def create_app(service: Service) -> web.Application:
-    options = {"access_log": None, "logger": _server_log, "max_line_size": limits.LINE_BYTES}
+    options: dict[str, object] = {"access_log": None, "logger": _server_log}
+    routes = [it for it in ROUTES if service.subsonic or it.role is not Role.SUBSONIC_USER]
+    if service.subsonic:
+        options["max_line_size"] = limits.LINE_BYTES
     app = web.Application(handler_args=options)
     dispatcher = Dispatcher(service, Gate(service))
-    for route in [*ROUTES, Route(_no_route, "*", "/{path:(?s:.*)}", Role.ANYONE)]:
+    for route in [*routes, Route(_no_route, "*", "/{path:(?s:.*)}", Role.ANYONE)]:
         handler, paths = dispatcher.handler(route), [route.path]
         if is_listenbrainz(route.path):
             handler, paths = listenbrainz.for_any_origin(handler), [route.path, f"/{route.path}"]

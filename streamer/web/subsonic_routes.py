@@ -8,7 +8,6 @@ from msgspec import Meta, Struct
 
 from streamer.subsonic.link import link_of
 from streamer.web.access import Role
-from streamer.web.errors import NotFound
 from streamer.web.player_routes import decode_envelope
 from streamer.web.routing import Call, Routes
 from topics.messages import Text
@@ -36,9 +35,7 @@ class Saved(Struct):
 
 @routes.add("*", r"/rest/{name:\w+(?:\.\w+)*}", Role.SUBSONIC_USER, takes="*/*", documented=False)
 async def subsonic(call: Call) -> web.StreamResponse:
-    if call.service.subsonic is None:
-        raise NotFound("this worker has no Subsonic server: serve with --subsonic URL")
-    return await call.service.subsonic.handle(call.request, call.body)
+    return await link_of(call.service).handle(call.request, call.body)
 
 
 @routes.add("POST", "/v1/subsonic/mixes", Role.OPERATOR, takes=Account, gives=list[str])

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from contextlib import ExitStack
+from contextlib import AsyncExitStack
 from copy import copy
 from pathlib import PurePath
 from tempfile import TemporaryFile
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 routes = Routes()
 _ROWS_AT_ONCE = 5000
-# Reading one may take much memory.
+# One may take much disk and memory.
 _one_at_a_time = asyncio.Lock()
 
 
@@ -56,24 +56,23 @@ async def import_file(call: Call) -> web.StreamResponse:
 
     query = call.query(FileQuery)
     options = ReadOptions(call.caller.own(query.user or None), query.timezone or None)
-    with ExitStack() as stack:
-        await _receive(call.request, stream := stack.enter_context(TemporaryFile()))
+    if _one_at_a_time.locked():
+        raise Overloaded("another file is being imported: try again shortly")
+    async with _one_at_a_time, AsyncExitStack() as stack:
+        await _receive(call.request, stream := stack.enter_context(TemporaryFile()))  # noqa: SIM115
         file = File(PurePath(query.name).name, stream, None, found=False)
-        if _one_at_a_time.locked():
-            raise Overloaded("another file is being imported: try again shortly")
-        async with _one_at_a_time:
-            reading = stream_history([file], options, time.time())
-            history = await asyncio.to_thread(stack.enter_context, reading)
-            if call.caller.user is not None:
-                await asyncio.to_thread(_check_own, history, call.caller.user)
-            response = web.StreamResponse(headers={"Content-Type": JSON_LINES})
-            await response.prepare(call.request)
-            try:
-                last: Any = await _import(call, history, response)
-            except SegueError as problem:
-                last = ErrorReply(None, Problem(problem.code, str(problem)))
-            await response.write(to_json(last) + b"\n")
-            return response
+        reading = stream_history([file], options, time.time())
+        history = await asyncio.to_thread(stack.enter_context, reading)
+        if call.caller.user is not None:
+            await asyncio.to_thread(_check_own, history, call.caller.user)
+        response = web.StreamResponse(headers={"Content-Type": JSON_LINES})
+        await response.prepare(call.request)
+        try:
+            last: Any = await _import(call, history, response)
+        except SegueError as problem:
+            last = ErrorReply(None, Problem(problem.code, str(problem)))
+        await response.write(to_json(last) + b"\n")
+        return response
 
 
 async def _receive(request: web.Request, file: IO[bytes]) -> None:

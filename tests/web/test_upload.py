@@ -1,10 +1,14 @@
 import json
+import subprocess
+from uuid import uuid4
 
 import pytest
 
 from streamer.web import limits
 from tests.support.files import HEADER, NOON, jsonl, zipped
-from tests.support.http import call, facts_of, token_for
+from tests.support.http import call, facts_of, token_for, unique
+from tests.support.subsonic import song_file
+from tests.support.worker import SEGUE, environment
 
 
 def rows(*users):
@@ -40,3 +44,19 @@ def test_a_refused_file_stores_nothing(home, user, content, refusal):
 def test_a_large_file_is_refused_at_once(local):
     too_large = {"Content_Length": str(limits.UPLOAD_BYTES + 1)}
     assert call(local, "/v1/files", b"x", **too_large).refusal == (413, "too_large")
+
+
+def test_a_folder_is_kept_in_step_through_a_worker(either, tmp_path):
+    artist, mbid = unique("Oda"), str(uuid4())
+    either.ok(
+        "/v1/plays",
+        {"user": "ana", "played_at": NOON, "artist": artist, "title": "Old", "uri": mbid},
+    )
+    song_file(tmp_path / "1.mp3", artist=artist, title="New", mb_trackid=mbid)
+    leaving = song_file(tmp_path / "2.mp3", artist=artist, title="Leaving")
+    command = [*SEGUE, "import", "--library", tmp_path, f"--data={either.data}", "--json"]
+    for gone in (0, 1):
+        assert json.loads(subprocess.check_output(command, env=environment()))["gone"] == gone
+        leaving.unlink(missing_ok=True)
+    [track] = either.ok("/v1/recommendations", {"candidates": [{"artist": artist}]})["tracks"]
+    assert track["location"] == str(tmp_path / "1.mp3")
