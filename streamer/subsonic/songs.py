@@ -145,7 +145,7 @@ class Songs:
             declared += some
             await service.pacer.give_way()
         mbids = [it.uri for it in files.values() if it.uri]
-        recordings = await service.pacer.run_in_turns(service.engine.recordings.ids_of(mbids))
+        recordings = await service.ids_of_recordings(mbids)
         tracks, songs, changes = await asyncio.to_thread(_compared, files, declared, recordings)
         for part in batched(changes, 20_000, strict=False):
             await service.publisher.publish(list(part))

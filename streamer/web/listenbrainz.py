@@ -123,7 +123,7 @@ def _listener_of(call: Call) -> str:
 async def _recordings(call: Call, uris: list[Any]) -> dict[str, str]:
     if not (mbids := list(filter(is_mbid, uris))):
         return {}
-    return await call.service.pacer.run_in_turns(call.service.engine.recordings.ids_of(mbids))
+    return await call.service.ids_of_recordings(mbids)
 
 
 def _msid_of(track: TrackName) -> str:

@@ -104,8 +104,7 @@ async def _import(call: Call, history: HistoryStream, response: web.StreamRespon
 
     service, user, summary = call.service, call.caller.user, ImportSummary.of(history)
     if history.recordings:
-        finding = service.engine.recordings.ids_of(list(history.recordings))
-        history.recordings |= await service.pacer.run_in_turns(finding)
+        history.recordings |= await service.ids_of_recordings(list(history.recordings))
     batches, done = history.batches(_ROWS_AT_ONCE), 0
 
     def next_messages() -> list[Any]:

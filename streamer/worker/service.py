@@ -108,6 +108,9 @@ class Service:
     async def _append_served(self, lists: list[Served]) -> None:
         append_served(self.settings.data, lists, self.engine.state.ledger)
 
+    async def ids_of_recordings(self, mbids: list[str]) -> dict[str, str]:
+        return await self.pacer.run_in_turns(self.engine.recordings.ids_of(mbids))
+
     async def reload(self) -> None:
         """Read `[engine]`, the variants and their weights again. A refusal changes nothing."""
         async with self._reloading:
