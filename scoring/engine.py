@@ -124,10 +124,8 @@ class Engine:
 
     def recommend(self, request: Request) -> Reply:
         context, wanted = self.context, request.n or DEFAULT_LENGTH
-        name, ranker, variant = request.model or DEFAULT_MODEL, None, request.variant
-        if (variant is not None or context.settings.variants) and (
-            variant := self._variant_for(request)
-        ) is not None:
+        name, ranker = request.model or DEFAULT_MODEL, None
+        if (variant := self._variant_for(request)) is not None:
             chosen = context.settings.variants[variant]
             name, ranker = model_of(chosen), chosen.ranker
             request = replace(request, weights=chosen.weights)
