@@ -140,16 +140,16 @@ function showNext() {
   return showLists();
 }
 
-async function loadProfile() {
+async function loadProfile(user) {
   try {
-    return listener() && (await get("profile", { user: listener() }));
+    return user && (await get("profile", { user }));
   } catch (error) {
     if (error.code !== "not_found") throw error;
     return null;
   }
 }
 
-const loadListener = () => Promise.all([loadProfile(), listener() ? get("verdicts", { user: listener() }) : []]);
+const loadListener = () => Promise.all([loadProfile(listener()), listener() ? get("verdicts", { user: listener() }) : []]);
 
 const showListener = latest(loadListener, ([profile, said]) => {
   verdicts = said;
@@ -214,7 +214,7 @@ const showFound = latest(
   },
 );
 
-const countPlays = async () => (identity.user === null ? await get("figures") : await loadProfile())?.plays ?? 0;
+const countPlays = async () => (await (identity.user === null ? get("figures") : loadProfile(identity.user)))?.plays ?? 0;
 
 async function start() {
   stalled = false;
@@ -232,8 +232,9 @@ async function start() {
   byId("app").hidden = false;
   byId("sign-out").hidden = !hasToken();
   byId("service").hidden = byId("owner-field").hidden = identity.user !== null;
-  await Promise.all([showListeners(), identity.user === null && showFigures()]);
+  // Counted first, or plays that arrive meanwhile would pass for shown.
   shownPlays = await countPlays();
+  await Promise.all([showListeners(), identity.user === null && showFigures()]);
   const hasRestarted = before && before.run !== now.run;
   tell(hasRestarted ? "The service has restarted. Your listener and your trial are as they were." : "");
 }
