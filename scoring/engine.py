@@ -24,7 +24,7 @@ from state.digest import digest
 from state.errors import SettingsChanged
 from state.facts.batch import Batch, batch_of
 from state.facts.export import export
-from state.facts.names import LIST_ID, stable_hash
+from state.facts.names import LIST_ID
 from state.facts.stamps import OLDEST, Arrival
 from state.kernel import fields_of
 from state.records import Totals
@@ -134,7 +134,10 @@ class Engine:
             raise InvalidRequest(f"weights are for the paper model, not for {name}")
         reasons = _MODES[request.mode or "next"](context, model, request, wanted)
         found = len(reasons)
-        tracks, listed = self._lister.tracks(found)
+        # The plays and the list stand for the log's position, which only a worker knows.
+        makings = self.lineup.digest, self._totals[_REPORTS], variant, name
+        asked = request.user, request.at, request.mode
+        tracks, hashed = self._lister.tracks(found, _encode(makings + asked))
         if not all(tracks):
             details = self.state.cache.details_of(context.listener, context.query.tracks[:found])
             tracks = list(map(Recommendation, self._scores[:found], *zip(*details, strict=True)))
@@ -145,10 +148,8 @@ class Engine:
             for track, why in zip(tracks, texts, strict=True):
                 track.reasons = why
         partial = request.user is not None and self.state.past.lacks(str(request.user))
-        # The plays and the list stand for the log's position, which only a worker knows.
-        makings = self.lineup.digest, self._totals[_REPORTS], variant, name, listed
-        list_id = LIST_ID % stable_hash(_encode((makings, request.user, request.at, request.mode)))
-        return Reply(request.id, tracks, list_id, name, variant, partial, context.names.unmatched())
+        unmatched = context.names.unmatched()
+        return Reply(request.id, tracks, LIST_ID % hashed, name, variant, partial, unmatched)
 
     def _variant_for(self, request: Request) -> str | None:
         """A request that chooses its own model or weights has none."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from state.kernel import Array, Record, empty, f8, i4, i8, routine
+from state.kernel import Array, Record, empty, f8, i4, i8, routine, unsigned
 
 _BUCKETS = 512
 _BUCKET_SHIFT = 47  # of a float's bits, which leaves 32 buckets to an octave
@@ -83,7 +83,7 @@ def bracket(scores: Array[float], count: int) -> tuple[float, float]:
         top = max(top, bits[place])
     histogram = np.zeros(_BUCKETS, np.int32)
     for place in range(len(bits)):
-        histogram[min(_BUCKETS - 1, (top - bits[place]) >> _BUCKET_SHIFT)] += 1
+        histogram[unsigned(min(_BUCKETS - 1, (top - bits[place]) >> _BUCKET_SHIFT))] += 1
     bucket, above = 0, 0
     while above + histogram[bucket] < count:
         above += histogram[bucket]
@@ -103,6 +103,6 @@ def leaders(scores: Array[float], count: int) -> Array[int]:
     for at in range(len(scores)):
         close = (low <= scores[at]) & (scores[at] > 0) & (scores[at] <= high) & (room > 0)
         room -= close
-        places[taken] = at
+        places[unsigned(taken)] = at
         taken += close | (scores[at] > high)
     return places[:taken]

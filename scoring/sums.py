@@ -1,6 +1,6 @@
 """Sums over a few of many tracks, artists, sessions or tags."""
 
-from state.kernel import Column, KernelArrays, Record, Single, f8, i4, i8, routine
+from state.kernel import Column, KernelArrays, Record, Single, f8, i4, i8, routine, unsigned
 
 
 class _Extent(Record):
@@ -37,5 +37,5 @@ def value_of(sums: Sums, item: int) -> float:
 def clear(sums: Sums) -> None:
     places = sums.places
     for item in sums.items[: sums.state.size]:
-        places[item] = 0
+        places[unsigned(item)] = 0
     sums.state.size = 0

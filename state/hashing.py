@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from state.kernel import Array, routine
+from state.kernel import Array, prefetch, routine
 
 
 class Keyed(Protocol):
@@ -30,6 +30,13 @@ def slots_for(items: int) -> int:
 def home_of[Slot: Keyed](slots: Array[Slot], item: int) -> int:
     """Where the search for an item begins."""
     return (item * 0x2545F4914F6CDD1D >> 32) & (len(slots) - 1)
+
+
+@routine
+def prefetch_slot[Slot: Keyed](slots: Array[Slot], item: int) -> None:
+    """A search often goes on into the next line of the cache."""
+    prefetch(slots, home_of(slots, item))
+    prefetch(slots, home_of(slots, item) + 64 // slots.itemsize)
 
 
 @routine

@@ -5,7 +5,7 @@ from state.runtime.compiling import kernel, routine
 from state.runtime.forking import Copies, cores
 from state.runtime.freezing import Frozen, frozen_bytes, thaw
 from state.runtime.lanes import add_to, dot, floats_of, write_logs, zero
-from state.runtime.memory import copy_bytes
+from state.runtime.memory import copy_bytes, zero_all
 from state.runtime.prefetching import prefetch, prefetch_all, prefetch_head
 from state.runtime.records import (
     Array,

@@ -12,8 +12,8 @@ from scoring.hybrid.evidence import (
 from scoring.hybrid.layout import SLOTS, DeclaredEvidence, extend, gather
 from scoring.request.filters import allowed
 from scoring.request.query import Query
-from state.hashing import home_of
-from state.kernel import Array, add_to, dot, prefetch, routine, zero
+from state.hashing import home_of, prefetch_slot, slot_of
+from state.kernel import Array, add_to, dot, prefetch, routine, unsigned, zero, zero_all
 from state.tables import Tables
 
 SHORTLIST, WIDE_SHORTLIST = 144, 288
@@ -23,16 +23,14 @@ SEED_PRIOR = 0.01
 @routine
 def _forget_request(evidence: DeclaredEvidence) -> None:
     progress = evidence.progress
-    for slot in range(1, progress.candidates):
-        candidate = evidence.candidates[slot]
-        evidence.track_slots[candidate.track] = candidate.back = 0
-        candidate.repeats = candidate.autoplays = 0
-        zero(evidence.track_votes[slot])
-    for slot in range(progress.artists):
-        if slot:
-            evidence.artist_slots[evidence.artists[slot]] = 0
-        zero(evidence.summed_votes[slot])
-        zero(evidence.artist_votes[slot])
+    for candidate in evidence.candidates[1 : progress.candidates]:
+        evidence.track_slots[unsigned(candidate.track)] = 0
+    for artist in evidence.artists[1 : progress.artists]:
+        evidence.artist_slots[unsigned(artist)] = 0
+    zero_all(evidence.candidates[: progress.candidates])
+    zero_all(evidence.track_votes[: progress.candidates])
+    zero_all(evidence.summed_votes[: progress.artists])
+    zero_all(evidence.artist_votes[: progress.artists])
     zero(evidence.context)
     zero(evidence.track_totals)
     zero(evidence.artist_totals)
@@ -95,6 +93,18 @@ def _add_put_forward(tables: Tables, query: Query, evidence: Evidence) -> None:
 
 
 @routine
+def _copy_tallies(tables: Tables, query: Query, evidence: Evidence) -> None:
+    own = query.asked.own
+    tracks, artists = tables.own_tracks[own], tables.own_artists[own]
+    for row, slot in enumerate(shortlisted(evidence)[: len(tracks) and SLOTS]):
+        candidate = evidence.candidates[slot]
+        evidence.tallies[row] = tally = slot_of(tracks, candidate.track)
+        # The sources read these next.
+        prefetch(tables.own_earlier[own], tally.place - 1)
+        prefetch(artists, home_of(artists, candidate.artist))
+
+
+@routine
 def make_shortlist(tables: Tables, query: Query, evidence: DeclaredEvidence) -> None:
     _forget_request(evidence)
     if len(query.seeds[0]) == 0:
@@ -108,10 +118,11 @@ def make_shortlist(tables: Tables, query: Query, evidence: DeclaredEvidence) -> 
         track = evidence.candidates[slot].track
         prefetch(tables.tracks, track)
         prefetch(query.banned, track)
-        prefetch(tallies, home_of(tallies, track))  # for `discover`, and for the facts
     for slot in chosen:
+        prefetch_slot(tallies, evidence.candidates[slot].track)
         evidence.shortlist[kept] = slot
         kept += allowed(tables, query, evidence.candidates[slot].track)
     evidence.progress.shortlisted = evidence.progress.rivals = kept
     if len(query.put_forward[0]):
         _add_put_forward(tables, query, evidence)
+    _copy_tallies(tables, query, evidence)

@@ -18,10 +18,12 @@ from state.kernel import (
     i1,
     i4,
     i8,
+    prefetch,
     routine,
     u2,
+    unsigned,
 )
-from state.records import TimelineEntry
+from state.records import Tally, TimelineEntry
 from state.tables import AUTOPLAYED, CHOSEN, NONE, SKIP, Tables
 
 SEEDS = 50
@@ -69,6 +71,7 @@ class Evidence(KernelArrays):
     candidates = Column(Candidate, per="slots")
     artists = Column(i4, per="slots")
     shortlist = Column(i4, per="slots")
+    tallies = Column(Tally, per="slots")  # the listener's, by place on the shortlist
     assured = Column(i4, per="slots")  # see `assure`
     # Working space. A source that marks sessions leaves them all at 0.
     session_marks = Column(u2, per="sessions")
@@ -109,12 +112,13 @@ def shortlisted(evidence: Evidence) -> Array[int]:
 def track_slot(evidence: Evidence, track: int, artist: int) -> int:
     """With no branch on whether the track is new, because that cannot be predicted."""
     progress = evidence.progress
-    free, known = progress.candidates, evidence.track_slots[track]
+    free, known = unsigned(progress.candidates), evidence.track_slots[unsigned(track)]
     if free + (known == 0) > progress.most_candidates:
         raise TooManyCandidates
-    slot = known + (known == 0) * free
-    evidence.track_slots[track] = slot
+    slot = unsigned(known + (known == 0) * free)
+    evidence.track_slots[unsigned(track)] = slot
     evidence.candidates[free].track, evidence.candidates[free].artist = track, artist
+    prefetch(evidence.artist_slots, artist)
     progress.candidates = free + (known == 0)
     return slot
 
@@ -123,11 +127,11 @@ def track_slot(evidence: Evidence, track: int, artist: int) -> int:
 def artist_slot(evidence: Evidence, artist: int) -> int:
     if artist < 0:
         return 0
-    free, known = evidence.progress.artists, evidence.artist_slots[artist]
+    free, known = unsigned(evidence.progress.artists), evidence.artist_slots[unsigned(artist)]
     if free == len(evidence.artists):
         raise TooManyCandidates
-    slot = known + (known == 0) * free
-    evidence.artist_slots[artist], evidence.artists[free] = slot, artist
+    slot = unsigned(known + (known == 0) * free)
+    evidence.artist_slots[unsigned(artist)], evidence.artists[free] = slot, artist
     evidence.progress.artists = free + (known == 0)
     return slot
 

@@ -12,7 +12,7 @@ from state.kernel import (
     floats_of,
     routine,
     write_logs,
-    zero,
+    zero_all,
 )
 from state.tables import Tables
 
@@ -37,11 +37,11 @@ def features_of(tables: Tables, query: Query, evidence: DeclaredEvidence) -> Arr
     features = evidence.features[
         : CONTEXT_WIDTH + (len(slots) + -len(slots) % ROWS_AT_ONCE) * WIDTH
     ]
-    features[:] = 0
+    features[CONTEXT_WIDTH + len(slots) * WIDTH :] = 0
     if len(slots) == 0:
+        features[:] = 0
         return features
-    for facts in evidence.facts[: len(slots)]:
-        zero(facts)
+    zero_all(evidence.facts[: len(slots)])
     describe(tables, query, evidence)
     write_logs(features, 0, evidence.context, 1.0)
     track_scales, artist_scales = evidence.track_weights, evidence.artist_weights
@@ -57,5 +57,7 @@ def features_of(tables: Tables, query: Query, evidence: DeclaredEvidence) -> Arr
             write_logs(
                 features, start + _ARTIST_VOTES, evidence.artist_votes[artist], artist_scales
             )
+        else:
+            features[start + _ARTIST_SHARES : start + _FACTS] = 0
         write_logs(features, start + _FACTS, evidence.facts[row], 1.0)
     return features

@@ -51,7 +51,7 @@ class Adapter(Signal):
             raise ModelFailed(
                 f"the model {self._name} failed with {type(problem).__name__}"
             ) from problem
-        found, _ = self.context.state.catalogue.tracks_named(ids)
-        for place in np.flatnonzero(found == NONE).tolist():
+        found, missed = self.context.names.by_id(ids)
+        for place in missed:
             found[place] = next(iter(self.context.names.tracks(ids[place])), NONE)
         _add_all(tracks, found, scores)

@@ -2,7 +2,6 @@
 
 import weakref
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,6 @@ from topics.messages import TrackName
 from topics.requests import Request, Seed
 
 _GROWING_KINDS = {"tracks", "artists", "sessions", "users"}
-_shaping = attrgetter("tags", "without_tags", "boost", "max_per_artist")
 _NO_SEEDS: np.ndarray = np.zeros(0, np.int64)
 
 
@@ -89,8 +87,9 @@ class Context:
                 seed = Seed(track_id=playing.track_id, artist=playing.artist, title=playing.title)
                 codes, playing_at = self.names.seed_codes([seed]), since
                 self.names.begin(self.listener)  # it is no seed of the request's
-        filters = request.mode == "discover", self.settings.declared_only
-        open_query(self.tables, self.query, user, own, at, wanted, codes, playing_at, *filters)
+        discover, declared = request.mode == "discover", self.settings.declared_only
+        tables, query = self.tables, self.query
+        open_query(tables, query, user, own, at, wanted, codes, playing_at, discover, declared)
         if request.recent and getattr(request.recent[-1], "track_id", "") is None:
             self._ban(self.names.tracks(request.recent[-1]))
         if request.exclude or request.region or request.only:
@@ -98,9 +97,10 @@ class Context:
         if (verdicts := self.state.verdicts.hashes_of(request.user)) is not self._verdicts:
             self._take_verdicts(verdicts)
         if verdicts.bounds[BANNED_TRACKS] < verdicts.bounds[-1]:
-            self.query.asked["filters_many"] = True
-        if request.candidates is not None or any(_shaping(request)):
-            shape(request, self.state, self.names, self.query)
+            query.asked["filters_many"] = True
+        shapes = request.tags or request.without_tags or request.boost or request.max_per_artist
+        if shapes or request.candidates is not None:
+            shape(request, self.state, self.names, query)
 
     @property
     def pads(self) -> bool:
@@ -127,11 +127,9 @@ class Context:
                 request.only == "located",
             )
         names = request.exclude or []
-        known, _ = self.state.catalogue.tracks_named(
-            [it if type(it) is str else "" for it in names]
-        )
+        known, missed = self.names.by_id(names)
         tracks: list[int] = known[known != NONE].tolist()
-        for name in map(names.__getitem__, np.flatnonzero(known == NONE).tolist()):
+        for name in map(names.__getitem__, missed):
             if isinstance(name, TrackName) and name.track_id is None:
                 artist = self.names.artist(name, "exclude")
                 if artist != NONE and not name.title:

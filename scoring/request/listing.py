@@ -23,9 +23,11 @@ _decode = Decoder(list[Recommendation | None]).decode
 
 
 @kernel
-def _write(tables: Tables, query: Query, count: int) -> tuple[int, int]:
-    """Returns the size or, negated, the room that it needs. And a hash of the list."""
+def _write(tables: Tables, query: Query, count: int, makings: bytes) -> tuple[int, int]:
+    """Returns the size or, negated, the room that it needs. And a hash of it with its makings."""
     tracks, out, room, hashed = query.tracks[:count], query.listing, 5, 0
+    for byte in makings:
+        hashed = mix(hashed, byte)
     for track in tracks:
         prefetch_text(tables, TRACKS, track)
     for track in tracks:
@@ -68,11 +70,11 @@ class Lister:
     def __init__(self, tables: Tables, query: Query) -> None:
         self._tables, self._query, self._bytes = tables, query, memoryview(b"")
 
-    def tracks(self, count: int) -> tuple[list[Any], int]:
-        """With None for one that is lent, and a hash of their ids."""
-        size, hashed = _write(self._tables, self._query, count)
+    def tracks(self, count: int, makings: bytes) -> tuple[list[Any], int]:
+        """With None for one that is lent, and a hash of their ids and of what made the list."""
+        size, hashed = _write(self._tables, self._query, count, makings)
         if size < 0:
             self._query.extend("listing", -2 * size)
             self._bytes = self._query.listing.data
-            return self.tracks(count)
+            return self.tracks(count, makings)
         return _decode(self._bytes[:size]), hashed

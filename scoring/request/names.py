@@ -1,7 +1,6 @@
 """Which tracks and artists a request means by its names."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ from topics.requests import Seed
 HITS_FOR_ARTIST = 3
 _MOST_NAMESAKES = 1000
 _MOST_UNMATCHED = 100
-_track_id, _skipped, _autoplay = map(attrgetter, ("track_id", "skipped", "autoplay"))
 
 
 class Names:
@@ -45,15 +43,18 @@ class Names:
                 track_id=track_id, artist=name.artist, title=name.title
             )
 
+    def by_id(self, names: Sequence[Any]) -> tuple[np.ndarray, list[int]]:
+        """The catalogue's track for each name's id, and the places of the rest, which are NONE."""
+        given = [it if type(it) is str or type(it) is int else it.track_id for it in names]
+        ids = [it if type(it) is str else "" if it is None else str(it) for it in given]
+        tracks, missing = self._state.catalogue.tracks_named(ids)
+        return tracks, np.flatnonzero(tracks == NONE).tolist() if missing else []
+
     def candidates(self, names: list[Any]) -> np.ndarray:
         """The track that each name means, and for an artist alone all of theirs."""
-        ids = names
-        if set(map(type, names)) != {str}:
-            given = (getattr(it, "track_id", it) for it in names)
-            ids = ["" if it is None else str(it) for it in given]
-        tracks, _ = self._state.catalogue.tracks_named(ids)
+        tracks, missed = self.by_id(names)
         others: list[int] = []
-        for place in np.flatnonzero(tracks == NONE).tolist():
+        for place in missed:
             others += self._unusual_candidate(names[place])
             if len(others) > limits.CANDIDATES:
                 break
@@ -96,19 +97,15 @@ class Names:
         return self._state.cache.lent_tracks(self._listener, field, text)
 
     def seed_codes(self, recent: list[Any]) -> np.ndarray:
-        try:
-            names = list(map(_track_id, recent))
-        except AttributeError:
-            return self.seed_codes([it if type(it) is Seed else Seed(track_id=it) for it in recent])
-        tracks, missing = self._state.catalogue.tracks_named(
-            [it if type(it) is str else "" for it in names]
-        )
-        if not (missing or any(map(_skipped, recent)) or any(map(_autoplay, recent))):
+        tracks, missed = self.by_id(recent)
+        flagged = [it for it in recent if type(it) is Seed and (it.skipped or it.autoplay)]
+        if not (missed or flagged):
             return tracks
         codes = []
         unknown: dict[object, int] = {}
         artists: dict[str | None, int] = {}  # a session has few, and each takes a while to find
-        for seed, track in zip(recent, tracks.tolist(), strict=True):
+        for given, track in zip(recent, tracks.tolist(), strict=True):
+            seed = given if type(given) is Seed else Seed(track_id=given)
             if track == NONE or seed.skipped or seed.autoplay:
                 codes += self._unusual_seed(seed, track, unknown, artists)
             else:
@@ -118,7 +115,7 @@ class Names:
     def _unusual_seed(self, seed: Seed, track: int, unknown: dict, artists: dict) -> list[int]:
         flags = SKIPPED * bool(seed.skipped) | AUTOPLAY * bool(seed.autoplay)
         name = seed.track_id
-        tracks = self._or_lent(track, name) if type(name) is str else self.tracks(seed)
+        tracks = self.tracks(seed) if name is None else self._or_lent(track, str(name))
         if tracks:
             return [(tracks[0] if len(tracks) == 1 else self._best_known(tracks)) | flags]
         if not seed.artist or (artist := artists.get(seed.artist)) is None:

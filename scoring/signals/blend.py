@@ -9,10 +9,9 @@ from msgspec.structs import asdict
 from scoring.model import Model
 from scoring.request.answer import propose_sums
 from scoring.request.context import Context
-from scoring.signals.fast_sums import add_at
 from scoring.signals.signal import Signal
-from scoring.sums import Sums, clear, value_of
-from state.kernel import Array, kernel
+from scoring.sums import Sums
+from state.kernel import kernel, routine, unsigned
 from topics.errors import InvalidRequest
 from topics.requests import Request
 
@@ -22,7 +21,7 @@ REASON_SHARE = 0.1
 _LARGEST = 2**63 - 1
 
 
-@kernel
+@routine
 def _scale(scores: Sums, weight: float, catalogue: int) -> None:
     """weight × (score − min) / (max − min). The minimum is 0 unless all `catalogue` score."""
     values = scores.values[: scores.state.size]
@@ -40,19 +39,26 @@ def _scale(scores: Sums, weight: float, catalogue: int) -> None:
 
 
 @kernel
-def _move_into(scores: Sums, totals: Sums) -> None:
-    size = totals.state.size
+def _pour(scores: Sums, weight: float, catalogue: int, totals: Sums) -> None:
+    """Scale and empty the scores. Until `_drain`, the totals' values are by track, not by place."""
+    _scale(scores, weight, catalogue)
+    size, by_track, tracks, places = totals.state.size, totals.values, totals.items, scores.places
     for place in range(scores.state.size):
-        size = add_at(totals, size, scores.items[place], scores.values[place])
-    totals.state.size = size
-    clear(scores)
+        track, score = unsigned(scores.items[place]), scores.values[place]
+        before = by_track[track]
+        by_track[track], tracks[unsigned(size)], places[track] = before + score, track, 0
+        size += (before == 0) & (score > 0)
+    totals.state.size, scores.state.size = size, 0
 
 
 @kernel
-def _take(scores: Sums, tracks: Array[int], taken: np.ndarray) -> None:
-    for place in range(len(tracks)):
-        taken[place] = value_of(scores, tracks[place])
-    clear(scores)
+def _drain(totals: Sums, scores: Sums) -> None:
+    """Move the totals to the empty scores, to be read by place only."""
+    for place in range(totals.state.size):
+        track = unsigned(totals.items[place])
+        scores.items[place], scores.values[place] = track, totals.values[track]
+        totals.values[track] = 0
+    scores.state.size, totals.state.size = totals.state.size, 0
 
 
 class Blend(Model):
@@ -63,7 +69,7 @@ class Blend(Model):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._totals, self._scores = context.sums("tracks"), context.sums("tracks", "signal")
+        self._totals, self._scores = context.sums("tracks", "blend"), context.sums("tracks")
 
     @abstractmethod
     def parts(self, request: Request) -> list[tuple[Signal, float]]:
@@ -71,19 +77,19 @@ class Blend(Model):
 
     def propose(self, request: Request) -> None:
         self._request, self._parts = request, [it for it in self.parts(request) if it[1] > 0]
-        for signal, weight in self._parts[:1]:
-            self._score(signal, weight, self._totals)
-        for signal, weight in self._parts[1:]:
-            self._score(signal, weight, self._scores)
-            _move_into(self._scores, self._totals)
-        propose_sums(self.context.tables, self.context.query, self._totals)
+        for signal, weight in self._parts:
+            self._add(signal, weight)
+        _drain(self._totals, self._scores)
+        propose_sums(self.context.tables, self.context.query, self._scores)
 
     def reasons(self, tracks: list[int]) -> list[list[str]]:
         """The signals that give most of each score."""
         given = np.zeros((len(self._parts), len(tracks)))
         for (signal, weight), taken in zip(self._parts, given, strict=True):
-            self._score(signal, weight, self._scores)
-            _take(self._scores, np.array(tracks, np.int64), taken)
+            self._add(signal, weight)
+            taken[:] = self._totals.values[np.array(tracks, np.int64)]
+            _drain(self._totals, self._scores)
+            self._scores.state["size"] = 0
         return [self._leading(shares) for shares in (given / given.sum(axis=0)).T.tolist()]
 
     def _leading(self, shares: list[float]) -> list[str]:
@@ -91,10 +97,10 @@ class Blend(Model):
         leading = [best, *(it for it in others if shares[it] >= REASON_SHARE)]
         return [self._parts[it][0].reason for it in leading]
 
-    def _score(self, signal: Signal, weight: float, scores: Sums) -> None:
-        signal.score(self._request, scores)
-        catalogue = self.context.state.catalogue
-        _scale(scores, float(weight), catalogue.track_count if self.subtracts_minimum else 0)
+    def _add(self, signal: Signal, weight: float) -> None:
+        signal.score(self._request, self._scores)
+        catalogue = self.context.state.catalogue.track_count if self.subtracts_minimum else 0
+        _pour(self._scores, float(weight), catalogue, self._totals)
 
 
 def _signal_named(name: str) -> type[Signal]:

@@ -15,12 +15,12 @@ _UNIT = 2.0**-34
 @routine
 def add_at(sums: Sums, size: int, item: int, value: float) -> int:
     """`add` with no branch. The caller keeps the size, and stores it at last."""
-    place = int64(sums.places[item])
+    place = int64(sums.places[unsigned(item)])
     new = int64(place == 0)
     place += new * (size + 1)
-    sums.values[size] = 0.0
-    sums.places[item], sums.items[size] = place, item
-    sums.values[place - 1] += value
+    sums.values[unsigned(size)] = 0.0
+    sums.places[unsigned(item)], sums.items[unsigned(size)] = place, item
+    sums.values[unsigned(place - 1)] += value
     return size + new
 
 

@@ -18,6 +18,8 @@ from state.kernel import Array, empty, int64, kernel, prefetch, prefetch_all, pr
 from state.tables import Tables
 from topics.requests import Request
 
+_SESSIONS_AHEAD = 3
+
 
 @routine
 def _add_similarities(
@@ -70,10 +72,9 @@ def _count_votes(tables: Tables, nearest: Array[Scored], tracks: Sums) -> None:
     for neighbour in nearest:
         prefetch_head(tables.listens, neighbour.item)
         total += neighbour.score
-    for neighbour in nearest:
-        prefetch_all(tables.listens[neighbour.item])
     size, votes, items, unit = 0, tracks.places, tracks.items, total / 2**29
-    for neighbour in nearest:
+    for at, neighbour in enumerate(nearest):
+        prefetch_all(tables.listens[nearest[min(at + _SESSIONS_AHEAD, len(nearest) - 1)].item])
         vote = max(1, int(neighbour.score / unit + 0.5))
         for listen in tables.listens[neighbour.item]:
             size = count_at(votes, items, size, listen.track, vote * listen.first)

@@ -6,10 +6,10 @@ import numpy as np
 
 from scoring.request.context import Context
 from scoring.request.query import Query
-from scoring.signals.fast_sums import AHEAD
+from scoring.signals.fast_sums import AHEAD, add_at
 from scoring.signals.shared import add_seed_artists, seed_tracks, unknown_seeds
 from scoring.signals.signal import Signal
-from scoring.sums import Sums, add, clear
+from scoring.sums import Sums, clear
 from state.derived.tallies import is_play
 from state.facts.extras import label_at
 from state.kernel import Array, Record, empty, f8, i8, int64, kernel, prefetch, routine
@@ -50,11 +50,12 @@ def _count_earlier_plays(tables: Tables, query: Query, rule: _Rule, tracks: Sums
     """Count each track's plays in `lth`, newest first, and return when they were."""
     asked = query.asked
     timeline = tables.own_timeline[asked.own]
-    heard, counted = empty(min(len(timeline), rule.history_plays), _Heard), 0
+    heard, counted, size = empty(min(len(timeline), rule.history_plays), _Heard), 0, 0
     # The current session is the one of the last listen, so it has the first label met.
     current, label = 0 if asked.session == NONE else len(tables.listens[asked.session]), NONE
     for place in range(len(timeline) - 1, -1, -1):
         entry = timeline[place]
+        prefetch(tracks.places, timeline[max(0, place - 2 * AHEAD)].track)
         inside = place_in_window(tables, asked.own, place) if current else NONE
         if inside != NONE and tables.timeline_artists[asked.user][inside] != NONE:
             its_label = label_at(tables.marks[asked.user], inside)
@@ -64,17 +65,16 @@ def _count_earlier_plays(tables: Tables, query: Query, rule: _Rule, tracks: Sums
                 continue
         if not is_play(entry.counted_as):
             continue
-        size = tracks.state.size
-        add(tracks, entry.track, 1.0)
+        heard[size].last, heard[size].same_time = entry.time, False
+        size = add_at(tracks, size, entry.track, 1.0)
         about = heard[tracks.places[entry.track] - 1]
-        if tracks.state.size > size:
-            about.last, about.same_time = entry.time, False
         apart = (asked.at - int64(entry.time)) % DAY
         about.same_time |= (min(apart, DAY - apart) <= rule.seconds) & (entry.counted_as == LISTEN)
         counted += 1
         if counted == rule.history_plays:
             break
-    return heard[: tracks.state.size]
+    tracks.state.size = size
+    return heard[:size]
 
 
 @kernel

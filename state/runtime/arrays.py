@@ -18,7 +18,7 @@ import numba
 import numpy as np
 from numba import types
 
-from state.runtime.lowering import GroupType, RowsType
+from state.runtime.lowering import Addressed, GroupType, RowsType
 from state.runtime.memory import Head, free, free_some, zero_some
 from state.runtime.records import Array
 from state.runtime.rows import Rows
@@ -75,7 +75,7 @@ class Single[Item](Field[Item]):
         return numba.from_dtype(self.item)
 
 
-class KernelArrays:
+class KernelArrays(Addressed):
     """Its memory is each kind's number of things, then each one's room, then the addresses."""
 
     fields: ClassVar[dict[str, Field]]

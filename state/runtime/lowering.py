@@ -61,12 +61,18 @@ make_attribute_wrapper(RowsType, "heads", "_heads")
 make_attribute_wrapper(RowsType, "itemsize", "_itemsize")
 
 
+class Addressed:
+    """Its only slot comes right after an object's header, where a call finds it with no look-up."""
+
+    __slots__ = ("_address",)
+    _address: int
+
+
 @unbox(GroupType)
 def _unbox_group(_kind: GroupType, group: Any, c: Any) -> NativeValue:
-    address = c.pyapi.object_getattr_string(group, "_address")
-    pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), cgutils.intp_t.as_pointer())
-    c.pyapi.decref(address)
-    return NativeValue(pointer)
+    slot = cgutils.pointer_add(c.builder, group, object.__basicsize__, group.type.as_pointer())
+    address = c.pyapi.long_as_voidptr(c.builder.load(slot))
+    return NativeValue(c.builder.bitcast(address, cgutils.intp_t.as_pointer()))
 
 
 @infer_getattr

@@ -45,6 +45,19 @@ def copy_bytes(target: Any, start: int, source: Any) -> int:
     return start + len(source)
 
 
+@intrinsic
+def zero_all(_typing: Any, array: Any) -> Any:
+    """Make every item of a contiguous array zero, whatever its type."""
+    if array.layout != "C":
+        return None
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        items = context.make_array(array)(context, builder, args[0])
+        cgutils.memset(builder, items.data, builder.mul(items.nitems, items.itemsize), 0)
+
+    return types.void(array), generate
+
+
 @routine
 def _reallocate_row(head: Head, itemsize: int, capacity: int) -> None:
     shared = head.capacity < 0

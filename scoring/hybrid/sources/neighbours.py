@@ -16,7 +16,20 @@ from scoring.hybrid.evidence import (
 from scoring.hybrid.source import Reason, Source
 from scoring.request.query import Query
 from scoring.request.walks import begin_walk, listens_around, prefetch_around, visit_another
-from state.kernel import Array, Record, empty, f4, f8, float32, i1, i4, prefetch_head, routine
+from state.kernel import (
+    Array,
+    Record,
+    empty,
+    f4,
+    f8,
+    float32,
+    i1,
+    i4,
+    prefetch,
+    prefetch_head,
+    routine,
+    unsigned,
+)
 from state.records import Listen
 from state.tables import CHOSEN, Tables
 
@@ -52,6 +65,8 @@ WIDE = Effort(
 )
 # Another listener counts with this many sessions: in full, by a third, a sixth and a tenth.
 SESSIONS_PER_OWNER = 4
+# About so many more of a seed's sessions are met than are taken.
+_PASSED_OVER = 16
 
 
 class _TrackVotes(Record):
@@ -111,6 +126,8 @@ def _find_neighbours(
         rarity = math.log2(2 * listeners) - 0.5 * math.log2(1 + tables.tracks[track].reach / CHOSEN)
         weight = rarity / (1 + back / effort.half_weight) * (2 if back == 0 else 1)
         postings, wanted = tables.index[track], effort.sessions * (1 if back else 2)
+        for posting in postings[-wanted - _PASSED_OVER :]:
+            prefetch(evidence.session_marks, posting.session)
         for at in range(len(postings) - 1, -1, -1):
             posting = postings[at]
             slot = evidence.session_marks[posting.session]
@@ -150,17 +167,17 @@ def _read_neighbour(
     if neighbour.own:  # the listener's own order comes from their timeline
         for listen in listens:
             votes: _TrackVotes = votes_for_track(evidence, listen.track, listen.artist)
-            votes.own_knn += float32(listen.first * _trust(listen)) * float32(weight)
+            votes.own_knn += float32(listen.first) * _trust(listen) * float32(weight)
         return
     trust = float32(neighbour.trust / (1 + back))
     for place, listen in enumerate(listens):
         votes = votes_for_track(evidence, listen.track, listen.artist)
-        vote = float32(listen.first * _trust(listen))
+        vote = float32(listen.first) * _trust(listen)
         votes.knn += vote * float32(weight)
         if place > anchor:
-            votes.after += vote * trust * CLOSENESS[place - anchor - 1]
+            votes.after += vote * trust * CLOSENESS[unsigned(place - anchor - 1)]
         elif place < anchor:
-            votes.before += vote * trust * CLOSENESS[anchor - place - 1]
+            votes.before += vote * trust * CLOSENESS[unsigned(anchor - place - 1)]
     for listen in listens[anchor + 1 :]:
         if listen.artist != listens[anchor].artist:
             votes_for_artist(evidence, listen.artist).artist_follows += trust * _trust(listen)
@@ -178,7 +195,7 @@ def _read_neighbour(
 
 @routine
 def _trust(listen: Listen) -> float:
-    return AUTOPLAY_TRUST if listen.autoplay else 1.0
+    return float32(1) - float32(1 - AUTOPLAY_TRUST) * float32(listen.autoplay)
 
 
 @routine
@@ -195,6 +212,10 @@ def _gather(tables: Tables, query: Query, evidence: Evidence) -> None:
     for at in chosen:
         session, position = neighbours[at].session, neighbours[at].position
         prefetch_around(tables, session, position, effort.before, effort.after)
+    for at in chosen:
+        session, position = neighbours[at].session, neighbours[at].position
+        for listen in listens_around(tables, session, position, effort.before, effort.after)[0]:
+            prefetch(evidence.track_slots, listen.track)
     for at in chosen:
         neighbour, length = neighbours[at], len(tables.listens[neighbours[at].session])
         similarity = standing[at] / ((1 + neighbour.trust) * best)

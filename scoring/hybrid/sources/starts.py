@@ -20,7 +20,7 @@ from scoring.hybrid.evidence import (
 from scoring.hybrid.source import Source
 from scoring.hybrid.visits import SEARCHED_REPORTS, STRETCH, last_visit, timeline_end, visit_before
 from scoring.request.query import Query, Start, is_shuffling, last_starts
-from state.hashing import home_of, slot_of
+from state.hashing import prefetch_slot
 from state.kernel import Array, Record, empty, f4, f8, float32, i4, prefetch, routine
 from state.past.own import is_start
 from state.records import Tally, TimelineEntry
@@ -164,6 +164,10 @@ def _vote(tables: Tables, own: int, evidence: Evidence, warmed: Array[int], end:
             prefetch(timeline, end - 1 - warmed[at] * STRETCH - age)
             prefetch(keys, end - 1 - warmed[at] * STRETCH - age)
     for at in warmest:
+        stop = end - warmed[at] * STRETCH
+        for entry in timeline[max(0, stop - STRETCH) : stop]:
+            prefetch(evidence.track_slots, entry.track)
+    for at in warmest:
         warmth, stop = evidence.warmth[warmed[at]], end - warmed[at] * STRETCH
         evidence.context.warmest = max(evidence.context.warmest, 4 * warmth)
         for place in range(max(0, stop - STRETCH), stop):
@@ -176,7 +180,7 @@ def _vote(tables: Tables, own: int, evidence: Evidence, warmed: Array[int], end:
 def _gather(tables: Tables, query: Query, evidence: Evidence) -> None:
     starts, tallies = last_starts(query), tables.own_tracks[query.asked.own]
     for start in starts:
-        prefetch(tallies, home_of(tallies, start.track))
+        prefetch_slot(tallies, start.track)
     _read_starts(tables, query, evidence)
     end = timeline_end(tables, query)
     evidence.warmth[: end // STRETCH + 2] = 0
@@ -200,10 +204,9 @@ def _describe_tally(facts: _Facts, tally: Tally, timeline: Array[TimelineEntry])
 def _describe_tracks(tables: Tables, query: Query, evidence: Evidence, end: int) -> None:
     """The tracks' visits are read in rounds, like those of the starts."""
     timeline, earlier = tables.own_timeline[query.asked.own], tables.own_earlier[query.asked.own]
-    slots, tallies = shortlisted(evidence), tables.own_tracks[query.asked.own]
-    rows, places, count = empty(len(slots), i4), empty(len(slots), i4), 0
-    for row, slot in enumerate(slots):
-        tally = slot_of(tallies, evidence.candidates[slot].track)
+    tallies = evidence.tallies[: evidence.progress.shortlisted]
+    rows, places, count = empty(len(tallies), i4), empty(len(tallies), i4), 0
+    for row, tally in enumerate(tallies):
         _describe_tally(evidence.facts[row], tally, timeline)
         place = tally.place - 1
         while place >= end:
@@ -222,8 +225,10 @@ def _describe_tracks(tables: Tables, query: Query, evidence: Evidence, end: int)
             lately = _lately(age)
             facts.started_lately += float32(4) * lately
             facts.warmth += float32(16) * lately * evidence.warmth[age // STRETCH]
-            rows[count], places[count] = row, visit_before(earlier, places[at])
-            count += places[count] != NONE
+            before = visit_before(earlier, places[at])
+            prefetch(earlier, before)
+            rows[count], places[count] = row, before
+            count += before != NONE
 
 
 @routine

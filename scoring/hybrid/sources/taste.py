@@ -3,8 +3,8 @@
 from scoring.hybrid.evidence import AUTOPLAY_TRUST, Evidence, shortlisted
 from scoring.hybrid.source import Reason, Source
 from scoring.request.query import Query, is_counted
-from state.hashing import home_of, slot_of
-from state.kernel import Array, Record, f4, float32, int64, prefetch, routine
+from state.hashing import slot_of
+from state.kernel import Array, Record, f4, float32, int64, routine
 from state.records import Tally
 from state.tables import DAY, NONE, Tables
 
@@ -55,14 +55,12 @@ def _describe(tables: Tables, query: Query, evidence: Evidence) -> None:
         return
     tracks, artists = tables.own_tracks[own], tables.own_artists[own]
     now = int64(tables.own_timeline[own][-1].time)
-    for slot in shortlisted(evidence):
-        prefetch(artists, home_of(artists, evidence.candidates[slot].artist))
     _describe_seeds(query, evidence, tracks, artists)
     counted = is_counted(query)
     for row, slot in enumerate(shortlisted(evidence)):
         candidate = evidence.candidates[slot]
         facts: _Facts = evidence.facts[row]
-        tally = slot_of(tracks, candidate.track)
+        tally = evidence.tallies[row]
         as_seed = counted * _chosen(candidate.repeats, candidate.autoplays)
         facts.plays = plays = max(0.0, _chosen(tally.plays, tally.autoplays) - as_seed)
         facts.play_recency = (tally.last > 0) * 1000 * DAY / (DAY / 5 + now - tally.last)
