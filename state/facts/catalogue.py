@@ -12,14 +12,15 @@ from state.facts.batch import Mention
 from state.facts.blake import hash_all, pack, stable_hashes
 from state.facts.change_log import ChangeLog
 from state.facts.declarations import Declarations, declared_entries, stamped_taggings, subject_of
-from state.facts.descriptions import Descriptions
+from state.facts.descriptions import Descriptions, Sightings
 from state.facts.entries import Details, Entry
 from state.facts.former_ids import FormerIds
 from state.facts.lookup import find_all
-from state.facts.names import stable_hash, track_id_of
+from state.facts.names import NAMED, stable_hash
 from state.facts.namesakes import Namesakes
+from state.facts.naming import Naming
 from state.facts.packing import gather, put_entries
-from state.facts.register import Register, encode
+from state.facts.register import Register, distinct_places, encode
 from state.facts.sightings import take_outdated
 from state.facts.spellings import Spellings
 from state.facts.tags import assign_tagsets
@@ -89,31 +90,38 @@ class Catalogue:
 
     def intern(self, mentions: list[Mention], from_listener: bool, step: int) -> Job[np.ndarray]:
         """The ids of mentions. Store their reports, and then `settle`."""
-        ids, missing = self.spellings.find(mentions)
-        if missing:
-            unknown = dict.fromkeys(map(mentions.__getitem__, np.flatnonzero(ids == NONE).tolist()))
-            for part in batched(unknown, _tracks_in(step), strict=False):
-                self.former_ids.learn(part)
+        ids, missing = self.spellings.register.find_all(keys := stable_hashes(mentions))
+        if not missing:
+            return ids
+        places, step = distinct_places(keys, ids == NONE), _tracks_in(step)
+        new = list(map(mentions.__getitem__, places.tolist()))
+        if any(it[0].startswith(NAMED) for it in new if it[0]):
+            # It may be the former id of a spelling that comes with it.
+            for some in batched(new, step, strict=False):
+                self.former_ids.learn(some)
                 yield
-            if any(it[0] in self.former_ids.successors for it in unknown):
+            if any(it[0] in self.former_ids.successors for it in new):
                 mentions = list(map(self.former_ids.renewed, mentions))
-                ids, missing = self.spellings.find(mentions)
-        if missing:
-            places, step = np.flatnonzero(ids == NONE).tolist(), _tracks_in(step)
-            numbered: dict[Mention, int] = {}
-            numbers = [numbered.setdefault(mentions[at], len(numbered)) for at in places]
-            new, added = list(numbered), np.empty(len(numbered), np.int64)
-            for start in range(0, len(new), step):
-                some = new[start : start + step]
-                track_ids = [track_id_of(*mention[:3]) for mention in some]
-                tracks, firsts = self._tracks.intern(stable_hashes(track_ids))
-                sighting = _NEWEST_SIGHTING * from_listener
-                added[start : start + step] = self.spellings.add(some, tracks, sighting)
-                # Knowing the artists now spares counting the plays twice.
-                self._describe(tracks[firsts], [Entry.bare(track_ids[at]) for at in firsts])
-                yield
-            ids[places] = added[numbers]
-        return ids
+                ids, _ = self.spellings.register.find_all(keys := stable_hashes(mentions))
+                places = distinct_places(keys, ids == NONE)
+                new = list(map(mentions.__getitem__, places.tolist()))
+        sighting = _NEWEST_SIGHTING * from_listener
+        for start in range(0, len(new), step):
+            self._add(new[start : start + step], keys[places[start : start + step]], sighting)
+            yield
+        return self.spellings.register.find_all(keys)[0]
+
+    def _add(self, mentions: list[Mention], keys: np.ndarray, sighting: int) -> None:
+        naming = Naming.of([it[1] or "" for it in mentions], [it[2] or "" for it in mentions])
+        self.former_ids.learn(mentions[at] for at in naming.respelled())
+        pairs = zip(mentions, naming.ids, strict=True)
+        track_ids = [by_name if it[0] is None else it[0] for it, by_name in pairs]
+        tracks, firsts = self._tracks.intern(stable_hashes(track_ids))
+        self.spellings.add(mentions, keys, tracks, sighting)
+        # Knowing the artists now spares counting the plays twice.
+        entries = [Entry.bare(track_ids[at]) for at in firsts]
+        sightings = [[(sighting, mentions[at])] for at in firsts]
+        self._describe(tracks[firsts], entries, sightings, naming.take(firsts))
 
     def tag(self, message: Tagging, stamp: int) -> bool:
         if not self.declarations.put_tagging(key := subject_of(message), message, stamp):
@@ -151,7 +159,7 @@ class Catalogue:
         while self._outdated:
             count = min(len(self._outdated), _tracks_in(step))
             tracks = np.array([self._outdated.pop() for _ in range(count)])
-            self._describe(tracks, self._tracks.read(tracks))
+            self._describe(tracks, self._tracks.read(tracks), spellings.leading(tracks))
             if not self._outdated:
                 self._outdated.clear()  # popping leaves it as large as it was
             yield
@@ -162,18 +170,25 @@ class Catalogue:
         for start in range(0, len(keys), step):
             tracks, _ = self._tracks.intern(some := keys[start : start + step])
             entries = zip(self._tracks.read(tracks), some.tolist(), strict=True)
-            self._describe(tracks, [stored or unsaved[key] for stored, key in entries])
+            stored = [entry or unsaved[key] for entry, key in entries]
+            self._describe(tracks, stored, self.spellings.leading(tracks))
             self._outdated.update(self.named.others_of(some, tracks))
             yield
         unsaved.clear()
 
-    def _describe(self, tracks: np.ndarray, stored: list[Entry]) -> None:
+    def _describe(
+        self,
+        tracks: np.ndarray,
+        stored: list[Entry],
+        sightings: list[Sightings],
+        known: Naming | None = None,
+    ) -> None:
         """Bring all that follows from some tracks' declarations and mentions up to date."""
         if not stored:
             return
         tables, before = self._tables, self._tables.tracks[tracks]
         newest = map(self.declarations.unsaved.get, before["tiebreak"].tolist(), stored)
-        some = Descriptions(newest, self.spellings.leading(tracks))
+        some = Descriptions(newest, sightings, known)
         by_name, _ = self._tracks.find_all(some.names)
         terms = self.declarations.terms_of(some, np.where(by_name == tracks, NONE, by_name))
         declared, available, regions = map(np.array, zip(*terms, strict=True))

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from state.facts.batch import Mention
 from state.facts.blake import stable_hashes
 from state.facts.entries import Entry
-from state.facts.names import NAMED_ID, album_hash, fold, fold_artist, song_hash
+from state.facts.names import album_hash, song_hash
+from state.facts.naming import Naming
 from state.facts.register import encode
 from state.records import OnAlbum
 from state.tables import FROM_LISTENER, NONE
@@ -28,22 +29,21 @@ _details_of = attrgetter("track_id", "artist", "title", "album", "uri", "locatio
 class Descriptions:
     """Some tracks' entries anew, and what follows from their names, as columns."""
 
-    def __init__(self, entries: Iterable[Entry], sightings: list[Sightings]) -> None:
+    def __init__(
+        self, entries: Iterable[Entry], sightings: list[Sightings], known: Naming | None
+    ) -> None:
         self.entries = entries = list(map(_described, entries, sightings))
         self.ids = [it.track_id for it in entries]
-        self.artists = [fold_artist(it.artist) if it.artist else "" for it in entries]
-        titles = [fold(it.title) if it.title else "" for it in entries]
-        self.songs = list(map(song_hash, self.ids, self.artists, titles))
+        naming = Naming.of(
+            [it.artist or "" for it in entries], [it.title or "" for it in entries], known
+        )
+        self.artists = naming.artists
+        self.songs = list(map(song_hash, self.ids, self.artists, naming.titles))
         self.albums = np.array(list(map(_on_album, entries, self.artists)), OnAlbum)
         has_name = [bool(it.artist and it.title) for it in entries]
-        hashes = stable_hashes(
-            list(map("\n".join, zip(self.artists, titles, strict=True)))
-        ).tolist()
         # For a track that has no name, its own id and NO_NAME.
-        self.named_ids = [
-            NAMED_ID % name if is_named else track_id
-            for name, is_named, track_id in zip(hashes, has_name, self.ids, strict=True)
-        ]
+        choices = zip(naming.ids, has_name, self.ids, strict=True)
+        self.named_ids = [named if is_named else own for named, is_named, own in choices]
         self.names = np.where(has_name, stable_hashes(self.named_ids), NO_NAME)
         self.since = np.array([it.since for it in entries])
         first = np.array([it[0][0] if it else NONE for it in sightings])

@@ -1,13 +1,9 @@
 """The `name:` ids that tracks had in store format 1, which programs may still hold."""
 
-import re
 from collections.abc import Iterable
 
 from state.facts.batch import Mention
-from state.facts.names import named_id, tidy, track_id_of
-
-# Without one of these, folding a name only tidies it.
-_may_differ = re.compile(r"[^\x00-\x7f]|[&;\[]|\s-\s|\([Ww]").search
+from state.facts.names import fold, fold_artist, named_id, tidy
 
 
 def former_id(artist: str | None, title: str | None) -> str:
@@ -22,10 +18,10 @@ class FormerIds:
 
     def learn(self, mentions: Iterable[Mention]) -> None:
         for track_id, artist, title, _, _ in mentions:
-            if track_id is None and _may_differ(f"{artist} {title}"):
-                former, current = former_id(artist, title), track_id_of(None, artist, title)
-                if former != current:
-                    self.successors.setdefault(former, current)
+            if track_id is None:
+                former = tidy(artist or ""), tidy(title or "")
+                if former != (current := (fold_artist(artist or ""), fold(title or ""))):
+                    self.successors.setdefault(named_id(*former), named_id(*current))
 
     def renewed(self, mention: Mention) -> Mention:
         successor = self.successors.get(mention[0] or "")

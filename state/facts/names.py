@@ -8,7 +8,8 @@ from zlib import crc32
 
 from state.facts.batch import Mention
 
-NAMED_ID = "name:%016x"
+NAMED = "name:"
+NAMED_ID = NAMED + "%016x"
 LIST_ID = "%016x"
 _LIST_ID = re.compile("[0-7][0-9a-f]{15}")
 # What players write for a missing artist. Such tracks have nothing in common.
@@ -38,7 +39,7 @@ _SUFFIX = re.compile(
     r"|(?: -)? (?:feat\.|ft\.|featuring) [^()\[\]]*[^()\[\] ]"
 )
 _VERSION = re.compile(r" ?[(\[].*| - .*")
-# A new track's names are folded for its id, and soon again for its description.
+# An artist's tracks come together, and a declared name is folded for more than its id.
 _RECENT_NAMES = 2000
 
 

@@ -35,6 +35,12 @@ def _change(
         start = stop
 
 
+def distinct_places(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """The first place of each key that a mask lets through, in order."""
+    places = np.flatnonzero(among)
+    return np.sort(places[np.unique(keys[places], return_index=True)[1]])
+
+
 class Register(Pool):
     """An id that is only taken has no key, and nothing finds it."""
 
@@ -58,14 +64,12 @@ class Register(Pool):
         return ids, lookup.find_all(self._tables, self._register, keys, ids)
 
     def intern(self, keys: np.ndarray) -> tuple[np.ndarray, list[int]]:
-        """Each key's id, and one place of each key that is new."""
+        """Each key's id, and the first place of each key that is new."""
         ids, missing = self.find_all(keys)
         if not missing:
             return ids, []
-        places = np.flatnonzero(ids == NONE)
-        firsts = list(dict(zip(keys[places].tolist(), places.tolist(), strict=True)).values())
-        self.add(keys[firsts])
-        return self.find_all(keys)[0], firsts
+        self.add(keys[firsts := distinct_places(keys, ids == NONE)])
+        return self.find_all(keys)[0], firsts.tolist()
 
     def add(self, keys: np.ndarray) -> np.ndarray:
         """The ids of new keys, which all differ."""

@@ -128,13 +128,14 @@ class Spellings:
     def spelled(self, ids: Array[int] | np.ndarray) -> list[Mention]:
         return self.register.read(ids)
 
-    def add(self, mentions: list[Mention], tracks: np.ndarray, sighting: int) -> np.ndarray:
+    def add(
+        self, mentions: list[Mention], keys: np.ndarray, tracks: np.ndarray, sighting: int
+    ) -> None:
         """New mentions. Until `review`, a track's first one is taken to have this sighting."""
-        ids = self.register.add(stable_hashes(mentions))
+        ids = self.register.add(keys)
         self.register.write(ids, mentions)
         _attach(self._tables, ids, tracks, sighting)
         self.unreviewed += ids.tolist()
-        return ids
 
     def leading(self, tracks: np.ndarray) -> list[Sightings]:
         ids = _leaders(self._tables, tracks, counts := np.empty_like(tracks))
