@@ -1,6 +1,9 @@
 """What files hold, gathered piece by piece."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain
 from pathlib import Path, PurePath
 
@@ -11,7 +14,7 @@ from replay.reading.context import ImportContext
 from replay.reading.errors import MalformedFile, UnknownLayout, UnreadableFile
 from replay.reading.facts import FACT_READERS, GROUPED_KINDS
 from replay.reading.files import File
-from replay.reading.formats import read_tables
+from replay.reading.formats import parquet, read_tables
 from replay.reading.layouts.listenbrainz import note_owner
 from replay.reading.play_order import Starts, is_newest_first
 from replay.reading.plays import checked_plays
@@ -25,6 +28,8 @@ from topics.messages import Forget
 _NAMES_SHOWN = 20
 # In `Contents`, the lines of each file count on from a multiple of this.
 _LINES_A_FILE = 2**32
+# One such file is too little work for polars to spread over the cores, so several are read at once.
+_LITTLE_BYTES, _THREADS = 16 * 2**20, 2
 
 
 class Contents:
@@ -44,12 +49,10 @@ class Contents:
         report, before, is_container = self._context.report, self.rows, True
         unknown: list[str] = []
         causes: list[str] = []
-        for file in files:
+        for file, reading in self._readings(files):
             is_container = file.found
-            if note_owner(file, self._context):
-                continue
             try:
-                self._add(self._settled_reading(file))
+                self._finish(*reading())
             except MalformedFile as problem:
                 if not file.found:
                     raise
@@ -70,23 +73,38 @@ class Contents:
             reading.add(table)
         self._add(reading)
 
-    def _settled_reading(self, file: File) -> _Reading:
-        self._files += 1
-        whole = None
-        while whole is None or not whole.settled:
-            context = replace(self._context, report=Report(), whole=(whole := WholeFile(whole)))
-            reading = _Reading(self._spill, self.plays, self._files * _LINES_A_FILE)
-            for table in read_tables(file, context):
-                try:
-                    reading.add(table)
-                except UnreadableFile as problem:
-                    whole.refuse(problem)
-        if whole.refusal is None:
-            reading.finish()
+    def _readings(self, files: Iterator[File]) -> Iterator[tuple[File, Callable[[], _Outcome]]]:
+        """Each file, and a call that gives its reading. Make the call before taking the next."""
+        waiting: deque[tuple[File, Callable[[], _Outcome]]] = deque()
+        with ThreadPoolExecutor(_THREADS, "segue-reading") as threads:
+            try:
+                for file in files:
+                    if note_owner(file, self._context):
+                        continue
+                    self._files += 1
+                    context = replace(self._context, recordings={}, owners={**self._context.owners})
+                    read = partial(_settled_reading, context, self._files * _LINES_A_FILE)
+                    # Parquet's size says little of its rows' size.
+                    if file.found and file.size <= _LITTLE_BYTES and not parquet.is_mine(file):
+                        waiting.append((file, threads.submit(read, file.copy(), None, None).result))
+                        ahead = _THREADS
+                    else:
+                        waiting.append((file, partial(read, file, self._spill, self.plays)))
+                        ahead = 0
+                    while len(waiting) > ahead:
+                        yield waiting.popleft()
+            except UnreadableFile:
+                yield from waiting  # an earlier file's refusal comes first
+                raise
+            yield from waiting
+
+    def _finish(self, reading: _Reading, context: ImportContext) -> None:
         self._context.report.add(context.report)
-        if whole.refusal is not None:
-            raise whole.refusal
-        return reading
+        for mbid, name in context.recordings.items():
+            self._context.recordings.setdefault(mbid, name)
+        if context.whole.refusal is not None:
+            raise context.whole.refusal
+        self._add(reading)
 
     def _add(self, reading: _Reading) -> None:
         self._forgotten |= reading.forgotten
@@ -110,10 +128,35 @@ class Contents:
         return plays.filter(pl.col(LINE) > erased)
 
 
+type _Outcome = tuple[_Reading, ImportContext]
+
+
+def _settled_reading(
+    context: ImportContext,
+    lines_before: int,
+    file: File,
+    spill: Spill | None,
+    earlier: PlaySorter | None,
+) -> _Outcome:
+    """The context that it returns has the file's report, and its refusal if there is one."""
+    whole = None
+    while whole is None or not whole.settled:
+        context = replace(context, report=Report(), whole=(whole := WholeFile(whole)))
+        reading = _Reading(spill, earlier, lines_before)
+        for table in read_tables(file, context):
+            try:
+                reading.add(table)
+            except UnreadableFile as problem:
+                whole.refuse(problem)
+    if whole.refusal is None:
+        reading.finish()
+    return reading, context
+
+
 class _Reading:
     """What one reading of one file yields."""
 
-    def __init__(self, spill: Spill | None, earlier: PlaySorter, lines_before: int) -> None:
+    def __init__(self, spill: Spill | None, earlier: PlaySorter | None, lines_before: int) -> None:
         self._lines_before = lines_before
         self.plays = PlaySorter(spill, beside=earlier)
         self.play_count = 0

@@ -1,6 +1,7 @@
 """A file's contents, and which files of a folder or an archive are worth opening."""
 
 from collections.abc import Iterable, Iterator
+from io import BytesIO
 from pathlib import Path, PurePath
 from typing import IO
 
@@ -36,6 +37,10 @@ class File:
             return self.stream.read(min(size, self.size - start))
         except OSError as problem:
             raise UnreadableFile(f"cannot read {self.name}: {problem.strerror}") from None
+
+    def copy(self) -> File:
+        """In memory, to outlast the stream."""
+        return File(self.name, BytesIO(self.read(0, self.size)), self.path, self.found)
 
 
 def marking_last[T](pieces: Iterable[T]) -> Iterator[tuple[T, bool]]:

@@ -16,42 +16,37 @@ def packed_plays(frame: pl.DataFrame) -> Plays:
     """Checked plays, stably sorted by time."""
     if frame.is_empty():
         return Plays(blank_rows(0), [], [])
-    rows = blank_rows(len(frame))
-    rows["played_at"] = frame["played_at"].to_numpy()
+    # With the row's number in its low bits, a plain sort of the key is stable.
+    keys = frame["played_at"].to_numpy().astype(np.int64) << 31 | np.arange(len(frame))
+    keys.sort()
+    rows, order = blank_rows(len(frame)), keys & (1 << 31) - 1
+    rows["played_at"] = keys >> 31
     lists: dict[str, list[str]] = {}
     for field in set(frame.columns).intersection(_LISTED):
-        rows[field], first = _numbered(frame.select(field))
+        rows[field], first = _numbered(frame.select(field), order)
         lists[f"{field}s"] = frame[field][first].to_list()
     for field in set(frame.columns).intersection(_NUMBERS):
-        rows[field] = frame[field].fill_null(blank_rows(1)[field].item()).to_numpy()
+        rows[field] = frame[field].fill_null(blank_rows(1)[field].item()).to_numpy()[order]
     names = frame.select(field for field in TRACK_FIELDS if field in frame.columns)
-    rows["mention"], first = _numbered(names)
+    rows["mention"], first = _numbered(names, order)
     absent = [None] * len(first)
     spellings = (names[f][first].to_list() if f in names.columns else absent for f in TRACK_FIELDS)
-    # With the row's number in its low bits, a plain sort of the key is stable.
-    order = rows["played_at"].astype(np.uint64) << 32 | np.arange(len(rows), dtype=np.uint64)
-    order.sort()
-    rows = rows.take(order.astype(np.uint32))
     mentions = list(zip(*spellings, strict=True))
     return Plays(rows, mentions=mentions, **lists)
 
 
-def _numbered(columns: pl.DataFrame) -> tuple[np.ndarray, pl.Series]:
+def _numbered(columns: pl.DataFrame, order: np.ndarray) -> tuple[np.ndarray, pl.Series]:
     """Number the distinct rows in order of appearance, and give the place where each first is.
 
-    A row of nulls is ABSENT.
+    The numbers come in this `order` of the rows. A row of nulls is ABSENT.
     """
-    key, bound = pl.zeros(len(columns), pl.UInt64, eager=True), 1
-    for column in columns:
-        codes = column.cast(pl.Categorical(pl.Categories.random())).to_physical()
-        codes = (codes.cast(pl.UInt64) + 1).fill_null(0)
-        size = int(codes.to_numpy().max()) + 1
-        if bound * size >= 2**64:
-            key, bound = (key.rank("dense") - (key == 0).any()).cast(pl.UInt64), len(key) + 1
-        key, bound = key * size + codes, bound * size
-    first = key.arg_unique()
-    first = first.filter(key[first] != 0)
-    numbers = key.replace_strict(
-        key[first], np.arange(len(first)), default=ABSENT, return_dtype=pl.Int32
+    place, is_given = (
+        pl.int_range(pl.len(), dtype=pl.UInt32),
+        pl.any_horizontal(pl.all().is_not_null()),
     )
-    return numbers.to_numpy(), first
+    marked = columns.with_columns(place=place, is_given=is_given)
+    firsts = marked.select(pl.col("place").min().over(columns.columns)).to_series()
+    first = ((firsts == marked["place"]) & marked["is_given"]).arg_true()
+    numbers = np.full(len(columns), ABSENT, np.int32)
+    numbers[first.to_numpy()] = np.arange(len(first))
+    return numbers[firsts.to_numpy()][order], first

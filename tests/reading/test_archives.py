@@ -6,7 +6,7 @@ import shutil
 import polars as pl
 import pytest
 
-from replay.reading import ReadOptions, UnreadableFile, archives, read_history
+from replay.reading import ReadOptions, UnreadableFile, archives, contents, read_history
 from tests.support.files import HEADER, NOON, NOW, column, read, write, zipped
 
 EARLY, LATE = (f"{HEADER}ana,{NOON + 200 * n},Oda,{title}\n" for n, title in enumerate("AB"))
@@ -78,3 +78,22 @@ def test_a_zip_with_no_plays_is_an_error_even_beside_a_good_file(tmp_path):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(UnreadableFile, match=r"cannot read .*gone\.csv: No such file"):
         read(tmp_path / "gone.csv")
+
+
+def test_files_that_are_read_at_once_give_what_they_give_in_turn(tmp_path, monkeypatch):
+    files = {
+        f"{n}.csv": (LATE if n % 2 else EARLY).replace("A", f"A{n}") + "x,y\n" for n in range(9)
+    }
+    path = write(tmp_path, "a.zip", zipped(files))
+    at_once = read(path)
+    monkeypatch.setattr(contents, "_LITTLE_BYTES", 0)
+    in_turn = read(path)
+    assert len(at_once.plays) == 9
+    assert list(at_once.plays.messages()) == list(in_turn.plays.messages())
+    assert at_once.left_out == in_turn.left_out != {}
+
+
+def test_of_two_refusals_in_an_archive_the_earlier_is_given(tmp_path):
+    files = {"1.csv": "played_at,artist,title\n1600000000,Low,Words\n", "2.zip": nested(6)}
+    with pytest.raises(UnreadableFile, match=r"1\.csv names no user"):
+        read_history([write(tmp_path, "a.zip", zipped(files))], ReadOptions(), NOW)

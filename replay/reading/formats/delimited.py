@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from replay.reading.context import ImportContext
 from replay.reading.files import marking_last
-from replay.reading.formats.text import GUARD_LINE, Text
+from replay.reading.formats.text import GUARD_LINE, Text, count_of
 from replay.reading.layouts import LAYOUTS, layout_of
 from replay.reading.table import LINE, PLAIN_TABLE, FileSample, FileTable, Layout
 
@@ -131,11 +131,11 @@ def _cells(text: Text, shape: _Shape, width: int) -> Iterator[pl.DataFrame]:
             cells = _irregular_cells(stream, stop, shape, width)
             end = stream.tell()
         yield cells.with_columns(pl.col(LINE) + lines_before)
-        rest, lines_before = data[end:], lines_before + data.count(b"\n", 0, end)
+        rest, lines_before = data[end:], lines_before + count_of(b"\n", data[:end])
 
 
 def _end_outside_quotes(data: bytes) -> int:
-    end, quotes = len(data), data.count(b'"')
+    end, quotes = len(data), count_of(b'"', data)
     for _ in range(_LONGEST_CELL_LINES):
         if quotes % 2 == 0:
             return end
@@ -164,7 +164,7 @@ def _regular_cells(data: bytes, shape: _Shape, width: int) -> pl.DataFrame | Non
     except pl.exceptions.PolarsError:
         return None
     line = pl.int_range(pl.len(), dtype=pl.get_index_type()) + 1
-    if len(cells) < data.count(b"\n") + (not data.endswith(b"\n")):
+    if len(cells) < count_of(b"\n", data) + (not data.endswith(b"\n")):
         breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
         separators = pl.sum_horizontal(pl.all().str.count_matches(shape.separator, literal=True))
         if cells.select(((breaks > 0) & (separators >= width - 2)).any()).item():
@@ -216,5 +216,5 @@ def _restore_ids(table: FileTable) -> None:
         floats = ids.str.ends_with(".0").all() and ids.str.contains(r"^\d+\.0$").all()
         if not table.context.whole.anywhere(f"a {field} that is no float", not floats):
             table.set(**{field: ids.str.strip_suffix(".0")})
-        elif field in ("user", "friend"):
+        elif field in ("user", "friend") and (ids.str.len_bytes() > ids.str.len_chars()).any():
             table.set(**{field: ids.str.normalize("NFC")})
