@@ -67,7 +67,7 @@ def ingest(bench: Workbench) -> Iterator[Figure]:
     bare, done = bench.once(bare_rate), bench.once(ingested)
     yield Figure("Until caught up", done.plays_a_second, "plays/s", BARE, bare)
     what = "Until stopped, with a last checkpoint"
-    yield Figure(what, done.with_last_checkpoint, "plays/s", BARE, bare, at_least=0.3)
+    yield Figure(what, done.with_last_checkpoint, "plays/s", BARE, bare, at_least=0.5)
     what = "Memory on catching up, above an empty embedded worker"
     yield Figure(what, (done.memory - bench.empty_worker[1]) / bench.plays, "bytes/play")
     yield Figure("Disk", disk_bytes(done.store) / bench.plays, "bytes/play", at_most=BYTES_A_PLAY)

@@ -129,4 +129,4 @@ def cold_ingest(bench: Workbench) -> Iterator[Figure]:
     timed = plays - before
     yield Figure("From a full window until caught up", timed / caught_up, "plays/s", BARE, bare)
     what = "Until stopped, with a last checkpoint"
-    yield Figure(what, timed / stopped, "plays/s", BARE, bare, at_least=0.3)
+    yield Figure(what, timed / stopped, "plays/s", BARE, bare, at_least=0.5)

@@ -100,7 +100,7 @@ class Changes:
     def _add_to_window(self, plays: Plays, stamps: np.ndarray, is_new: bool) -> Job[Applied]:
         totals = self.tables.totals
         rows = plays.rows.copy()
-        rows["user"] = np.array(self.people.intern(plays.users))[rows["user"]]
+        rows["user"] = np.fromiter(self.people.intern(plays.users), np.int32)[rows["user"]]
         before, untimed_before = int(totals["plays"]), int(totals["untimed"])
         yield from self._intern(rows, plays)
         labels = [*map(label_of, plays.sessions), *map(list_number, reversed(plays.list_ids))]

@@ -5,6 +5,7 @@ whole Unix seconds.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, get_args
 
@@ -31,8 +32,14 @@ from topics.messages import (
 from topics.requests import Request
 from topics.rules import NO_RELEASE, NO_TRACK, latest_play_time, names_a_track, release_day
 
+
+class _FlatPlay(Play, kw_only=True, forbid_unknown_fields=True):
+    """No field of a play can nest, so this needs no search for nesting."""
+
+
 FACT_TYPES = {fact.__struct_config__.tag: fact for fact in get_args(Fact)}
 _decode_play = msgspec.json.Decoder(Play).decode
+_decode_flat_play = msgspec.json.Decoder(_FlatPlay).decode
 _decode_fact = msgspec.json.Decoder(Fact).decode
 _decode_request = msgspec.json.Decoder(Request).decode
 _encode = msgspec.json.Encoder().encode
@@ -52,6 +59,14 @@ def decode_message(data: bytes, now: float) -> Message:
     except _UNREADABLE:
         return decode_fact(data, now)
     return _checked_play(play, now)
+
+
+def decode_plays(values: list[bytes], now: float) -> list[Play] | None:
+    """Check many messages that are probably all plays. If this gives none, check each alone."""
+    with suppress(InvalidMessage, *_UNREADABLE):
+        if max(map(len, values)) <= limits.MESSAGE_BYTES:
+            return [_checked_play(_decode_flat_play(data), now) for data in values]
+    return None
 
 
 def parse_message(data: bytes) -> Any:

@@ -45,8 +45,6 @@ _OPTIONAL = (
     "skipped",
     "shuffle",
 )
-_optional_fields = attrgetter(*_OPTIONAL, "autoplay")
-_NONE_GIVEN = (None,) * (len(_OPTIONAL) + 1)
 _BLANK_ROW = np.array([tuple(ABSENT * (n in _OPTIONAL) for n in PLAY_ROW.names or ())], PLAY_ROW)
 
 
@@ -71,15 +69,25 @@ class Plays(Struct):
     @classmethod
     def of(cls, plays: Sequence[Play]) -> Plays:
         rows = blank_rows(len(plays))
-        rows["played_at"] = [play.played_at for play in plays]
+        rows["played_at"] = np.fromiter([play.played_at for play in plays], np.uint32, len(plays))
         rows["user"] = rows["mention"] = np.arange(len(plays))
         users: list[Any] = [play.user for play in plays]
-        result = cls(rows, users, list(map(mention_of, plays)))
-        optional = list(map(_optional_fields, plays))
-        if optional.count(_NONE_GIVEN) < len(plays):
-            *columns, autoplay = zip(*optional, strict=True)
-            rows["autoplay"] = [bool(flag) for flag in autoplay]
-            for field, values in zip(_OPTIONAL, columns, strict=True):
+        # Spelled out, since `attrgetter` takes twice as long.
+        mentions: list[Any] = [(it.track_id, it.artist, it.title, it.album, it.uri) for it in plays]
+        optional: dict[str, list[Any]] = {
+            "session": [it.session for it in plays],
+            "source": [it.source for it in plays],
+            "list_id": [it.list_id for it in plays],
+            "listener_sent_us": [it.listener_sent_us for it in plays],
+            "ms_played": [it.ms_played for it in plays],
+            "duration_ms": [it.duration_ms for it in plays],
+            "skipped": [it.skipped for it in plays],
+            "shuffle": [it.shuffle for it in plays],
+        }
+        rows["autoplay"][[at for at, it in enumerate(plays) if it.autoplay]] = True
+        result = cls(rows, users, mentions)
+        for field, values in optional.items():
+            if values.count(None) < len(plays):
                 result._fill(field, values)
         return result
 

@@ -92,7 +92,7 @@ class Ledger:
         turns = b"".join(bytes([isinstance(part, distinct)]) * size_of(part) for part in batch)
         own_turn = np.frombuffer(turns, bool)
         last = self.clocks.get(arrival.partition, 0)
-        stamps = stamp_all(np.array(arrival.times, np.int64), arrival.partition, last, own_turn)
+        stamps = stamp_all(np.fromiter(arrival.times, np.int64), arrival.partition, last, own_turn)
         if len(stamps):
             self.clocks[arrival.partition] = stamps.item(-1)
         return stamps

@@ -59,11 +59,11 @@ class People:
         ids: list[Any] = list(map(self.ids.get, names))
         if None not in ids:
             return ids
-        new = [name for name in dict.fromkeys(names) if name not in self.ids]
+        new = list({name: None for name, user in zip(names, ids, strict=True) if user is None})
         users = self._add(new, list(map(stable_hash, new)))
         self._tables.users["place"][users] = [place_of(listener_key(name)) for name in new]
         self.ids.update(zip(new, users, strict=True))
-        return [self.ids[name] for name in names]
+        return list(map(self.ids.__getitem__, names))
 
     def intern_source(self, name: str) -> int:
         if name not in self.source_ids:

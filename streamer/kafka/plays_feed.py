@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing, closing
 from typing import Any
 
-from state.facts.batch import Batch, batch_of
+from state.facts.batch import Batch, Plays, batch_of
 from state.facts.stamps import Arrival
 from streamer.kafka.interleaving import Interleaver
 from streamer.kafka.plays_topic import PlaysTopicCheck
@@ -26,7 +26,7 @@ from topics.log_reader import END, OLDEST, LogReader, TopicChanged
 from topics.messages import Message
 from topics.positions import LogPosition
 from topics.record_batches import DAMAGED
-from topics.validation import decode_message
+from topics.validation import decode_message, decode_plays
 
 log = logging.getLogger("segue")
 
@@ -35,6 +35,8 @@ _LOOK_AGAIN_SECONDS = 0.1
 _LOOKS_BEFORE_OUTAGE = 30
 _WATCH_SECONDS = 1
 _SMALLEST_SLICE = 100
+# A worker takes no requests until it has caught up, so none waits behind these.
+_CATCHING_UP_SLICE = 8000
 # A fetch costs as much as a few requests. Among many requests, plays gather for this long.
 _GATHER_SECONDS = 0.001
 _LATEST_MS = (limits.LATEST_TIME - limits.SECONDS_AHEAD) * 1000
@@ -142,21 +144,22 @@ class PlaysFeed:
                 goal, goal_set = dict(backlog.ends), time.monotonic()
             for fetched in interleaver.turns(await reader.fetch()):
                 self._check.records(fetched)
-                size = min(most, replica.pacer.slice_size)
-                await self._apply(fetched, interleaver.take(fetched, size))
+                is_alone = not (backlog.caught_up.is_set() or replica.pacer.busy)
+                size = _CATCHING_UP_SLICE if is_alone else replica.pacer.slice_size
+                await self._apply(fetched, interleaver.take(fetched, min(most, size)))
             self._failed_looks = 0
             if replica.pacer.crowded and not backlog.lag():
                 await replica.wait_until_wanted(_GATHER_SECONDS)
 
     async def _apply(self, fetched: Fetched, records: list[Any]) -> None:
-        messages, times = await self._checked(fetched.partition, records)
+        batch, times = _usual(records) or await self._checked(fetched.partition, records)
         position = self._replica.position.advanced({fetched.partition: fetched.position})
         arrival = Arrival(times, fetched.partition, in_order=len(self._backlog.ends) == 1)
-        await self._ingest(batch_of(messages), position, arrival)
+        await self._ingest(batch, position, arrival)
         if fetched.position < fetched.end:
             await self._replica.pacer.give_way()
 
-    async def _checked(self, partition: int, records: list[Any]) -> tuple[list[Message], list[int]]:
+    async def _checked(self, partition: int, records: list[Any]) -> tuple[Batch, list[int]]:
         """The messages, and their records' times.
 
         That time is the clock, so every worker refuses the same plays, always.
@@ -178,7 +181,7 @@ class PlaysFeed:
                 refused.append((record, self._reason(partition, record, problem)))
         if refused:
             await self._rejections.report(partition, refused)
-        return messages, times
+        return batch_of(messages), times
 
     def _reason(self, partition: int, record: Any, problem: Exception) -> str:
         if (fault := getattr(record, "fault", None)) == DAMAGED:
@@ -189,6 +192,17 @@ class PlaysFeed:
         if isinstance(problem, InvalidMessage):
             return fault or str(problem)
         return f"the message cannot be read ({type(problem).__name__})"
+
+
+def _usual(records: list[Any]) -> tuple[Batch, list[int]] | None:
+    """As `_checked`, if all are dated plays that even the earliest of their clocks accepts."""
+    times = [record.timestamp for record in records]
+    if not times or (earliest := min(times)) <= 0 or max(times) > _LATEST_MS:
+        return None
+    if not (plays := decode_plays([it.value or b"" for it in records], earliest // 1000)):
+        return None
+    records.clear()  # kept, they would set off a collection in every large slice
+    return [Plays.of(plays)], times
 
 
 def _decode_undated(data: bytes) -> Message:

@@ -13,7 +13,7 @@ from topics import limits
 from topics.errors import InvalidMessage, InvalidRequest
 from topics.positions import offsets_of, token_of
 from topics.requests import to_json
-from topics.validation import check_message, decode_message, decode_request
+from topics.validation import check_message, decode_message, decode_plays, decode_request
 
 NOW = START + 10**6
 TRACK = {"track_id": "t1", "artist": "Artist 0", "title": "One", "album": "A", "uri": "u"}
@@ -109,6 +109,23 @@ def test_a_limit_is_exact(decode, limit, make):
     assert decode(json.dumps(make(limit)).encode(), NOW)
     with pytest.raises((InvalidMessage, InvalidRequest)):
         decode(json.dumps(make(limit + 1)).encode(), NOW)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        json.dumps(PLAY).encode().ljust(limits.MESSAGE_BYTES + 1),
+        json.dumps(PLAY | {"own": nested(limits.NESTING + 1)}).encode(),
+        json.dumps(PLAY | {"played_at": NOW + limits.SECONDS_AHEAD + 1}).encode(),
+        json.dumps(PLAY | {"type": "playing_now"}).encode(),
+        b"",
+    ],
+    ids=["large", "deep", "early", "a fact", "empty"],
+)
+def test_plays_pass_together_only_if_each_would_alone(other):
+    play = json.dumps(PLAY).encode()
+    assert len(decode_plays([play, play], NOW)) == 2
+    assert decode_plays([play, other, play], NOW) is None
 
 
 def test_the_size_limit_is_exact():

@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import astuple
 
 from scoring.engine import Engine
 from scoring.models import MODELS
@@ -16,7 +17,13 @@ from tests.support.engines import NOW, START, engine_of, session
 from topics import limits
 from topics.errors import InvalidMessage, InvalidRequest
 from topics.requests import to_json
-from topics.validation import check_message, check_request, decode_message, decode_request
+from topics.validation import (
+    check_message,
+    check_request,
+    decode_message,
+    decode_plays,
+    decode_request,
+)
 
 fuzz = settings(
     derandomize=True,
@@ -173,6 +180,8 @@ def test_each_edge_in_each_field_of_a_message(original, expected):
         for place, value in variants(original, edge):
             message = message_or_none(check_message, value)
             assert message_or_none(decode_message, as_json(value)) == message, (place, name)
+            plays = decode_plays([as_json(value)], NOW)
+            assert plays is None or astuple(plays[0]) == astuple(message), (place, name)
             if message is not None:
                 taken[place].add(name)
                 assert decode_message(to_json(message), NOW) == message, (place, name)
