@@ -82,7 +82,7 @@ class Ageing:
         past, tables = state.past, state.tables
         cuts = list(chapter.cut(state, users, stops)) if past.is_recording else []
         # What the window loses is counted, since a duplicate that stays now counts in full.
-        before = tables.users[users]
+        before = np.take(tables.users, users)
         reports.age(tables, users, stops)
         lost = ((before[it] - tables.users[it][users]).tolist() for it in ("plays", "skips"))
         changes = []
@@ -93,9 +93,8 @@ class Ageing:
             if past.outbox is not None:
                 past.outbox += [(key, it.chapter) for it in new]
             if past.holds(key):
-                changes.append(
-                    (Head(name, 0, sum(it.reports for it in new), plays, skips), (), new)
-                )
+                more = Head(name, 0, sum([it.reports for it in new]), plays, skips)
+                changes.append((key, more, (), new))
         if changes:
             past.write(changes)
         state.people.release(users[tables.timeline.sizes[users] == 0])

@@ -4,8 +4,7 @@ Its outline is the little of it that a request needs, as numbers alone.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from zlib import crc32
 
 import msgspec
@@ -13,6 +12,7 @@ import numpy as np
 
 from state.derived.sessions import first_at
 from state.facts.batch import ABSENT, Mention, Plays
+from state.facts.blake import stable_hashes
 from state.facts.ingest import read_report
 from state.facts.names import (
     NO_ARTIST,
@@ -21,12 +21,12 @@ from state.facts.names import (
     fold_artist,
     named_id,
     song_hash,
-    stable_hash,
 )
+from state.facts.packing import gather
 from state.facts.reports import named_plays, places_of_plays
 from state.kernel import Array, Record, i4, i8, kernel, routine, u1, u4, zeros
 from state.records import ArrivedPlay, Names
-from state.tables import Tables
+from state.tables import MENTIONS, Tables
 
 if TYPE_CHECKING:
     from state.state import State
@@ -98,7 +98,7 @@ def _gather(tables: Tables, users: Array[int], stops: Array[int]) -> tuple:
         room += stop - first + first_at(tables.resends[user], stops[at])
         chapters += (stop - first) // CHAPTER_PLAYS + 1
     plays, outline = zeros(room, ArrivedPlay), zeros(room, OutlinedPlay)
-    mentions, sources, extents = zeros(room, i4), zeros(room, i4), zeros(chapters + 1, _Extent)
+    mentions, sources, extents = zeros(room, i8), zeros(room, i4), zeros(chapters + 1, _Extent)
     count = 0
     for at, user in enumerate(users):
         first, stop = places_of_plays(tables, user, 0, stops[at] - 1, CHAPTER_PLAYS)
@@ -152,41 +152,40 @@ def _gather(tables: Tables, users: Array[int], stops: Array[int]) -> tuple:
     return extents[: count + 1], plays, outline, mentions[: last.mentions], sources[: last.sources]
 
 
-def names_of(mention: Mention) -> tuple[int, int, int, int, int]:
-    """The fields of Names."""
-    track_id, artist, title, album, _ = mention
-    by, called = fold_artist(artist or ""), fold(title or "")
-    name = named_id(by, called) if artist and title else None
-    track_id = track_id or str(name)
-    return (
-        stable_hash(track_id),
-        0 if by in NO_ARTIST else stable_hash(by),
-        stable_hash(name) if name else 0,
-        song_hash(track_id, by, called),
-        album_hash(by, album),
+def _names_of(mentions: list[Mention]) -> np.ndarray:
+    texts: list[str] = []
+    numbers = []
+    for track_id, artist, title, album, _ in mentions:
+        by, called = fold_artist(artist or ""), fold(title or "")
+        name = named_id(by, called) if artist and title else ""
+        texts += track_id or name, "" if by in NO_ARTIST else by, name
+        numbers.append((0, 0, 0, song_hash(track_id or name, by, called), album_hash(by, album)))
+    names, hashes = (
+        np.array(numbers, Names),
+        stable_hashes(texts) * np.fromiter(map(bool, texts), bool),
     )
+    names["track"], names["artist"], names["name"] = hashes.reshape(-1, 3).T
+    return names
 
 
 def cut(state: State, users: np.ndarray, stops: np.ndarray) -> Iterator[Cut]:
     """Copy each user's plays from before a time."""
     tables, people = state.tables, state.people
     extents, plays, outline, mentions, sources = _gather(tables, users, stops)
-    distinct, places = np.unique(mentions, return_inverse=True)
-    spelled = state.catalogue.spellings.spelled(distinct)
-    if len(new := np.flatnonzero(tables.mention_names["track"][distinct] == 0)):
-        named = [names_of(spelled[at]) for at in new.tolist()]
-        tables.mention_names[distinct[new]] = np.array(named, Names)
-    spelled = list(map(spelled.__getitem__, places.tolist()))
-    used = np.unique(sources)
-    hashes = [crc32(str(people.sources[it]).encode()) >> 1 for it in used.tolist()]
-    given = outline["source"] != ABSENT
-    outline["source"][given] = np.array(hashes)[used.searchsorted(outline["source"][given])]
+    if len(new := mentions[tables.mention_names["track"][mentions] == 0]):
+        new = np.unique(new)
+        tables.mention_names[new] = _names_of(state.catalogue.spellings.spelled(new))
+    if len(sources):
+        used, given = np.unique(sources), outline["source"] != ABSENT
+        hashes = [crc32(str(people.sources[it]).encode()) >> 1 for it in used.tolist()]
+        outline["source"][given] = np.array(hashes)[used.searchsorted(outline["source"][given])]
     sources = [people.sources[it] for it in sources.tolist()]
     rows, outlined, names = (
         it.view((np.void, it.itemsize)).data
-        for it in (plays, outline, tables.mention_names[mentions])
+        for it in (plays, outline, np.take(tables.mention_names, mentions))
     )
-    for (*_, row, mention, source), extent in pairwise(extents.tolist()):
+    row = mention = source = 0
+    for extent in extents[1:].tolist():
         user, first, last, reports, rows_stop, mentions_stop, sources_stop = extent
         name = str(people.names[user])
         parts = (
@@ -194,14 +193,11 @@ def cut(state: State, users: np.ndarray, stops: np.ndarray) -> Iterator[Cut]:
             outlined[row : row + reports],
             names[mention:mentions_stop],
         )
-        chapter = Chapter(
-            name,
-            rows[row:rows_stop],
-            reports,
-            spelled[mention:mentions_stop],
-            sources[source:sources_stop],
-        )
+        # The catalogue has them in msgpack already.
+        spelled: Any = msgspec.Raw(gather(tables, MENTIONS, mentions[mention:mentions_stop], False))
+        chapter = Chapter(name, rows[row:rows_stop], reports, spelled, sources[source:sources_stop])
         yield Cut(name, first, last, reports, b"".join(parts), _encode(chapter))
+        row, mention, source = rows_stop, mentions_stop, sources_stop
 
 
 def without(stored: bytes, erases: Callable[[str, np.ndarray], np.ndarray]) -> bytes | None:

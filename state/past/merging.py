@@ -67,7 +67,7 @@ class _Rewrite:
         ):
             cuts = new.get(name, [])
             if [it.chapter for it in cuts] != list(old.values()):
-                changes.append((Head(name, 0, *more), old, cuts))
+                changes.append((listener_key(name), Head(name, 0, *more), old, cuts))
         if changes:
             self._past.write(changes)
 

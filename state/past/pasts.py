@@ -32,6 +32,9 @@ class Head(msgspec.Struct, array_like=True, gc=False):
     skips: int = 0
 
 
+# A listener's key, what to add to their counts, the chapters that go, and new ones.
+Revision = tuple[bytes, Head, Iterable[bytes], Iterable[Cut]]
+
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Head).decode
 
 
@@ -50,8 +53,9 @@ class Pasts:
         self.version = 0
 
     def holds(self, key: bytes) -> bool:
-        shard = shard_of(key, self.shards)
-        return self.held is None or shard in self.held or shard in self.filling
+        if self.held is None:
+            return True
+        return (shard := shard_of(key, self.shards)) in self.held or shard in self.filling
 
     def count_held(self, places: np.ndarray) -> int:
         """How many of the listeners with these `place_of` their keys are of the shards held."""
@@ -105,11 +109,11 @@ class Pasts:
             if count % _LOOKED_UP_AT_ONCE == 0:
                 yield
 
-    def write(self, changes: Iterable[tuple[Head, Iterable[bytes], Iterable[Cut]]]) -> None:
-        """For some listeners: what to add to their counts, the chapters that go, and new ones."""
+    def write(self, changes: Iterable[Revision]) -> None:
+        """Change some listeners' pasts."""
         shelf, state, totals = self.shelf, self._state, self.totals
-        for more, old, new in changes:
-            key = listener_key(more.user)
+        pasts = state.tables.pasts
+        for key, more, old, new in changes:
             for place in old:
                 shelf.put(OUTLINE + place, None)
                 shelf.put(CHAPTER + place, None)
@@ -130,7 +134,7 @@ class Pasts:
             shelf.put(HEAD + key, _encode(head) if head.reports else None)
             state.cache.drop(head.user)
             if (user := state.people.ids.get(head.user)) is not None:
-                state.tables.pasts[user] = HAS_PAST if head.reports else NO_PAST
+                pasts[user] = HAS_PAST if head.reports else NO_PAST
         shelf.put(TOTALS, _encode(totals))
         self.version += 1
 
@@ -139,7 +143,7 @@ class Pasts:
         head, key = self.head_of(name), listener_key(name)
         if head.reports:
             less = Head(name, 0, -head.reports, -head.plays, -head.skips)
-            self.write([(less, [place[1:] for place, _ in self.shelf.of(OUTLINE, key)], ())])
+            self.write([(key, less, [place[1:] for place, _ in self.shelf.of(OUTLINE, key)], ())])
         return head.reports > 0
 
     def forget(self, name: str) -> bool:
