@@ -3,8 +3,21 @@
 from state.derived.ordered import post
 from state.derived.pairs import compact, count_pairs, link_repeats
 from state.derived.tallies import tally_artist
-from state.kernel import Array, edit, empty, i4, kernel, prefetch, prefetch_head, routine
+from state.hashing import prefetch_slot
+from state.kernel import (
+    Array,
+    edit,
+    empty,
+    i4,
+    kernel,
+    prefetch,
+    prefetch_all,
+    prefetch_head,
+    routine,
+)
 from state.tables import NONE, Tables
+
+_LISTENS_AHEAD = 64
 
 
 @routine
@@ -49,16 +62,25 @@ def count_listens(tables: Tables, session: int, start: int, stop: int, sign: int
     for place in range(stop):
         tracks[place], artists[place] = listens[place].track, listens[place].artist
     # Two rounds of loading ahead: the heads of the rows, and then their ends.
-    for track in tracks[start:]:
-        prefetch_head(tables.index, track)
-        prefetch_head(tables.track_pairs, track)
-        prefetch(tables.tracks, track)
+    partners, counts = max(0, start - tables.rules.pair_window), tables.user_artists[owner]
+    for listen in listens[partners:stop]:
+        prefetch_head(tables.index, listen.track)
+        prefetch_head(tables.track_pairs, listen.track)
+        prefetch_head(tables.artist_pairs, listen.artist)
+        prefetch(tables.tracks, listen.track)
+        prefetch(tables.artists, listen.artist)
+        prefetch_slot(counts, listen.artist)
     same_track = link_repeats(tracks, tables.track_marks)
     same_artist = link_repeats(artists, tables.artist_marks)
-    for track in tracks[start:]:
-        prefetch(tables.index[track], len(tables.index[track]) - 1)
-        prefetch(tables.track_pairs[track], len(tables.track_pairs[track]))
-        prefetch(tables.track_pairs[track], len(tables.track_pairs[track]) + 8)
+    for listen in listens[partners:stop]:
+        postings, pairs = tables.index[listen.track], tables.track_pairs[listen.track]
+        # Sessions join at the end of a row, and age out at its start.
+        prefetch(postings, (len(postings) - 1) * (sign > 0))
+        prefetch(postings, len(postings) if sign > 0 else len(postings) // 2)
+        prefetch(pairs, len(pairs))
+        prefetch(pairs, len(pairs) + 8)
+        if listen.artist != NONE:
+            prefetch(tables.artist_pairs[listen.artist], len(tables.artist_pairs[listen.artist]))
     window = tables.rules.pair_window
     marks, sums = tables.artist_marks, tables.artist_sums
     count_pairs(tables.artist_pairs, artists, same_artist, start, window, sign, marks, sums)
@@ -78,8 +100,10 @@ def count_listens(tables: Tables, session: int, start: int, stop: int, sign: int
 @kernel
 def count_sessions(tables: Tables, sessions: Array[int]) -> None:
     """Bring the tables up to date with the sessions that `ingest.change` returned."""
-    for key in sessions:
-        session = key & 0x7FFFFFFF
+    for at, key in enumerate(sessions):
+        session, following = key & 0x7FFFFFFF, sessions[min(at + 1, len(sessions) - 1)] & 0x7FFFFFFF
+        prefetch_all(tables.listens[following][-_LISTENS_AHEAD:])
+        prefetch_head(tables.user_artists, tables.sessions[following].owner)
         counted, size = tables.sessions[session].counted, len(tables.listens[session])
         if counted < size:
             count_listens(tables, session, counted, size, 1)

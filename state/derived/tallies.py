@@ -5,10 +5,22 @@ from typing import Any
 import numpy as np
 
 from state.derived.ordered import rerank
-from state.hashing import Keyed, place_of, slot_of
-from state.kernel import Array, Rows, edit, fit, resize, routine
+from state.hashing import Keyed, place_of, prefetch_slot, slot_of
+from state.kernel import (
+    Array,
+    Rows,
+    edit,
+    fit,
+    prefetch,
+    prefetch_all,
+    prefetch_head,
+    resize,
+    routine,
+)
 from state.records import Count, Listen, Tally, TimelineEntry
 from state.tables import AUTOPLAYED, CHOSEN, LISTEN, NONE, UNTIMED, Tables
+
+_HITS_AHEAD = 96
 
 
 @routine
@@ -46,11 +58,11 @@ def drop_zeros(rows: Rows[Count], index: int, used: int) -> int:
 
 
 @routine
-def tally_of[Slot: Keyed](rows: Rows[Slot], index: int, used: int, item: int) -> Slot:
-    """An item's slot in a row that has `used` so many. Then `claim` it."""
-    if 4 * used >= 3 * len(rows[index]):
-        _refill(rows, index, used, rows[index].copy())
-    return slot_of(edit(rows, index), item)
+def with_room[Slot: Keyed](rows: Rows[Slot], index: int, count: int) -> Array[Slot]:
+    """A row to edit, with room for so many items in all. `claim` each slot that is used."""
+    if 4 * (count - 1) >= 3 * len(rows[index]):
+        _refill(rows, index, count - 1, rows[index].copy())
+    return edit(rows, index)
 
 
 @routine
@@ -78,10 +90,30 @@ def is_play(counted_as: int) -> bool:
 
 
 @routine
+def prefetch_tallies(tables: Tables, user: int, entries: Array[TimelineEntry]) -> None:
+    """What `tally_track` will read, in rounds: each needs what the one before has loaded."""
+    counts = tables.user_tracks[user]
+    for entry in entries:
+        prefetch_slot(counts, entry.track)
+        prefetch(tables.tracks, entry.track)
+        prefetch(tables.audience, entry.track)
+    for entry in entries:
+        prefetch_head(tables.hits, tables.tracks[entry.track].artist)
+    before = NONE
+    for entry in entries:
+        artist = tables.tracks[entry.track].artist
+        # Only a listener's first or last play of a track moves it among the hits.
+        may_move = not len(counts) or slot_of(counts, entry.track).plays <= 1
+        if may_move and artist != NONE and artist != before:
+            prefetch_all(tables.hits[artist][:_HITS_AHEAD])
+            before = artist
+
+
+@routine
 def tally_track(tables: Tables, user: int, entry: TimelineEntry, sign: int) -> None:
     """Count one play, or retract it, among its user's tracks and in its track's reach."""
     owner = tables.users[user]
-    count = tally_of(tables.user_tracks, user, owner.tracks, entry.track)
+    count = slot_of(with_room(tables.user_tracks, user, owner.tracks + 1), entry.track)
     owner.tracks += claim(count, entry.track)
     before = _reach_of(count)
     add_listen(count, entry.autoplay, sign)
@@ -100,7 +132,7 @@ def tally_track(tables: Tables, user: int, entry: TimelineEntry, sign: int) -> N
 def tally_artist(tables: Tables, user: int, listen: Listen, sign: int) -> None:
     """Count one listen of a session, or retract it, among its user's artists."""
     owner = tables.users[user]
-    count = tally_of(tables.user_artists, user, owner.artists, listen.artist)
+    count = slot_of(with_room(tables.user_artists, user, owner.artists + 1), listen.artist)
     owner.artists += claim(count, listen.artist)
     before = _reach_of(count) > 0
     add_listen(count, listen.autoplay, sign)

@@ -6,12 +6,12 @@
 from typing import Any
 
 from state.derived.sessions import regroup
-from state.derived.tallies import is_play, tally_track
+from state.derived.tallies import is_play, prefetch_tallies, tally_track
 from state.facts.batch import ABSENT
 from state.facts.extras import label_at, source_at
 from state.facts.flags import PAUSED_SLACK, SLACK_STEP_SECONDS, slack_of
 from state.hashing import slot_of, slots_for
-from state.kernel import Array, Record, edit, empty, i8, int64, prefetch, routine, u4, zeros
+from state.kernel import Array, Record, edit, empty, i8, int64, routine, u4, zeros
 from state.records import TimelineEntry
 from state.tables import ECHO, LISTED, LISTEN, NONE, RESEND, SKIP, UNTIMED, Tables
 
@@ -23,6 +23,7 @@ DUPLICATE_SEARCH = 128
 BULK_REPORTS = 5
 # Before this time, in 2001, plays a second apart are row numbers too.
 ROW_NUMBERS_END = 1_000_000_000
+_AHEAD = 16
 
 
 class _Stretch(Record):
@@ -173,7 +174,8 @@ def revise(tables: Tables, user: int, first: int, stop: int) -> None:
                 break
             if entry.nature != LISTEN:
                 continue
-        prefetch(tables.tracks, timeline[min(place + 8, len(timeline) - 1)].track)
+        if (place - first) % _AHEAD == 0:
+            prefetch_tallies(tables, user, timeline[place : min(place + _AHEAD, stop)])
         before, counted_as = entry.counted_as, classify(timeline, marks, endings, place)
         if counted_as != before:
             entry.counted_as = counted_as

@@ -20,6 +20,7 @@ from state.kernel import (
     int64,
     kernel,
     prefetch,
+    prefetch_all,
     prefetch_head,
     resize,
     routine,
@@ -34,6 +35,7 @@ SHORTEST_LISTEN_MS = 30_000
 FINISHED_WITHIN_MS = 1000
 # Whoever moves on after this much, or after this share of a track, has listened to it.
 LONGEST_SKIP_MS, NEAR_THE_END = 240_000, 0.8
+_SIGHTINGS_AHEAD = 64
 
 
 @routine
@@ -120,7 +122,6 @@ def _insert(tables: Tables, user: int, plays: Array[ArrivedPlay]) -> None:
     """Merge new reports, which are in order, with those stored."""
     places = empty(len(plays), i8)
     for at, play in enumerate(plays):
-        prefetch_head(tables.sightings, play.mention)
         places[at] = place_after(tables, user, play.time, play.label < 0, play.stamp)
     unmoved = places[-1]
     _splice_reports(tables, user, unmoved, unmoved, len(plays))
@@ -142,7 +143,11 @@ def _insert(tables: Tables, user: int, plays: Array[ArrivedPlay]) -> None:
 @routine
 def _sweep(tables: Tables, user: int, first: int, stop: int) -> None:
     """Retract and remove the reports at `first:stop` whose nature is now NOTHING."""
+    for report in tables.reports[user][first:stop]:
+        prefetch_head(tables.sightings, report.mention)
     revise(tables, user, first, stop)
+    for report in tables.reports[user][first:stop]:
+        prefetch_all(tables.sightings[report.mention][:_SIGHTINGS_AHEAD])
     kept, gone = first, empty(1, ArrivedPlay)
     for place in range(first, stop):
         if tables.timeline[user][place].nature == NOTHING:
@@ -214,6 +219,23 @@ def _arrived(
         play.ms_played, play.duration_ms = row.ms_played, row.duration_ms
         play.listener_sent_us, play.shuffle = row.listener_sent_us, row.shuffle
     return plays
+
+
+@routine
+def _prefetch_for(tables: Tables, user: int, plays: Array[ArrivedPlay]) -> None:
+    """Start loading what storing these plays reads first."""
+    for play in plays:
+        prefetch_head(tables.sightings, play.mention)
+        prefetch(tables.mentions, play.mention)
+    prefetch(tables.users, user)
+    prefetch_head(tables.user_tracks, user)
+    prefetch_all(tables.timeline[user][-16:])
+    prefetch_all(tables.timeline_artists[user][-16:])
+    prefetch_all(tables.reports[user][-1:])
+    prefetch_all(tables.user_spans[user][-4:])
+    prefetch_all(tables.user_sessions[user][-1:])
+    for play in plays:
+        prefetch(tables.track_marks, tables.mentions[play.mention].track)
 
 
 @routine
@@ -301,6 +323,7 @@ def change(
             user = rows[numbers[first]].user
             if stop == len(numbers) or rows[numbers[stop]].user != user:
                 plays = _arrived(rows, numbers[first:stop], labels, stamps)
+                _prefetch_for(tables, user, plays)
                 if plays[0].label >= 0:
                     plays = _merge_repeats(tables, user, plays, action)
                 if len(plays):

@@ -51,12 +51,6 @@ def artist_with(tables: Tables, tiebreak: int) -> int:
     return item_with(tables, ARTISTS, tiebreak)
 
 
-@routine
-def prefetch_track(tables: Tables, tiebreak: int) -> None:
-    slots = tables.lookups[TRACKS]
-    prefetch(slots, tiebreak & (len(slots) - 1))
-
-
 @kernel
 def find(tables: Tables, register: int, key: int) -> int:
     return item_with(tables, register, key)

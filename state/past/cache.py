@@ -105,7 +105,7 @@ class Cache:
             row,
             catalogue.changes.count,
             self._state.past.held,
-            heard[lacking],
+            np.take(heard, lacking),
             artists,
             list(found),
             ends,

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from state.derived.tallies import add_listen, claim, is_play, make_room, tally_of
+from state.derived.tallies import add_listen, claim, is_play, make_room, with_room
 from state.derived.timeline import LATEST_ECHO_SECONDS, OTHER_SOURCE_SECONDS, artist_key, classify
 from state.facts.ingest import place_after
-from state.facts.lookup import artist_with, prefetch_track, track_with
-from state.hashing import place_of, slot_of, slots_for
+from state.facts.lookup import artist_with, find_all, track_with
+from state.hashing import place_of, prefetch_slot, slot_of, slots_for
 from state.kernel import (
     Array,
     Record,
@@ -14,15 +14,18 @@ from state.kernel import (
     empty,
     i4,
     i8,
+    int64,
     kernel,
+    prefetch,
     resize,
     routine,
+    unsigned,
     zeros,
 )
 from state.past.chapter import contents_of
 from state.past.own import is_start
 from state.records import Names, Tally, TimelineEntry
-from state.tables import LISTED, LISTEN, NONE, SKIP, Tables
+from state.tables import LISTED, LISTEN, NONE, SKIP, TRACKS, UNTIMED, Tables
 
 _AHEAD = 16
 # Taking a play back may search the timeline, so beyond this many it is quicker to load it anew.
@@ -57,15 +60,19 @@ def _number_tracks(
     numbers: Array[int],
 ) -> int:
     """Find a chapter's mentions among the `count` tracks heard so far. Returns the new count."""
+    for name in names:
+        prefetch(slots, name.track & (len(slots) - 1))
+    for name in names:
+        prefetch(heard, slots[name.track & (len(slots) - 1)] - 1)
     for at, name in enumerate(names):
         place = name.track & (len(slots) - 1)
         while slots[place] and heard[slots[place] - 1].track != name.track:
             place = (place + 1) & (len(slots) - 1)
         is_new = slots[place] == 0
-        count += is_new
-        slots[place] += is_new * count
+        if is_new:
+            count = slots[place] = count + 1
         track, numbers[at] = heard[slots[place] - 1], slots[place] - 1
-        if is_new or (name.artist and not track.artist):
+        if is_new or ((name.artist != 0) & (track.artist == 0)):
             track.track, track.artist, track.name = name.track, name.artist, name.name
             track.song, track.album, track.mention = name.song, name.album, first + at
     return count
@@ -74,13 +81,13 @@ def _number_tracks(
 @routine
 def _look_up(tables: Tables, heard: Array[Heard]) -> tuple[int, int]:
     """Returns how many tracks, and how many artists, the catalogue lacks."""
-    tracks = artists = 0
+    rows = np.empty(len(heard), np.int64)
     for at, track in enumerate(heard):
-        prefetch_track(tables, heard[min(at + _AHEAD, len(heard) - 1)].track)
-        track.row = track_with(tables, track.track)
-        tracks += track.row == NONE
+        rows[at] = track.track
+    tracks, artists = find_all(tables, int64(TRACKS), rows, rows), 0
     slots = zeros(slots_for(tracks), _Numbered)
-    for track in heard:
+    for at, track in enumerate(heard):
+        track.row = rows[at]
         if track.row != NONE:
             track.artist_row = tables.tracks[track.row].artist
         elif track.artist:
@@ -142,17 +149,17 @@ def read_outlines(
 
 @routine
 def _add_report(
-    tally: Tally, timeline: Array[TimelineEntry], earlier: Array[int], place: int, sign: int
+    tally: Tally, entry: TimelineEntry, earlier: Array[int], place: int, sign: int
 ) -> None:
     """Reports are added in order, and taken back from the last."""
-    entry = timeline[place]
-    tally.skips += sign * (entry.counted_as == SKIP)
-    if is_start(entry.counted_as):
+    counted_as = entry.counted_as
+    tally.skips += sign * (counted_as == SKIP)
+    if is_start(counted_as):
         if sign > 0:
-            earlier[place], tally.place = tally.place, place + 1
+            earlier[unsigned(place)], tally.place = tally.place, place + 1
         else:
             tally.place = earlier[place]
-    if is_play(entry.counted_as):
+    if is_play(counted_as):
         add_listen(tally, entry.autoplay, sign)
         tally.last = max(tally.last, entry.time)
 
@@ -187,7 +194,10 @@ def _note_names(tables: Tables, row: int, heard: Array[Heard], lent: Array[int])
     known = resize(tables.own_names, row, slots_for((len(heard) + 2 * len(lent)) * 2 // 3 + 1))
     for slot in known:
         slot.key, slot.lent = 0, NONE
-    for track in heard:
+    for at, track in enumerate(heard):
+        coming = heard[min(at + _AHEAD, len(heard) - 1)]
+        prefetch_slot(known, coming.track)
+        prefetch_slot(known, coming.name)
         slot_of(known, track.track).key = track.track + 1
         if track.row == NONE:
             slot_of(known, track.artist).key = track.artist + 1
@@ -202,8 +212,9 @@ def count_past(
 ) -> None:
     """Give the tracks and artists their rows, and count the past."""
     _note_names(tables, row, heard, lent_tracks)
-    lent = 0
-    for track in heard:
+    # Compact, since each play reads them in no order.
+    reports, artist_keys, lent = zeros(len(heard), Tally), empty(len(heard), i4), 0
+    for at, track in enumerate(heard):
         if track.artist_row < NONE:
             track.artist_row = lent_artists[NONE - 1 - track.artist_row]
             tables.artists[track.artist_row].tiebreak = track.artist
@@ -211,31 +222,35 @@ def count_past(
             track.row = lent_tracks[lent]
             lent += 1
             _describe(tables, track)
+        reports[at].key, artist_keys[at] = track.row + 1, artist_key(track.row, track.artist_row)
     about, timeline = tables.cached[row], edit(tables.own_timeline, row)
     keys = resize(tables.own_artist_keys, row, len(timeline))
     earlier = resize(tables.own_earlier, row, len(timeline))
-    reports, listens = zeros(len(heard), Tally), zeros(len(heard), Tally)
+    # These count for a track, but not for its artist.
+    untimed = zeros(len(heard), Tally)
     for place in range(about.listed, about.listed + about.past):
-        entry, keys[place] = timeline[place], NONE
-        track = heard[entry.track]
-        _add_report(reports[entry.track], timeline, earlier, place, 1)
-        if entry.counted_as == LISTEN:
-            add_listen(listens[entry.track], entry.autoplay, 1)
-            keys[place] = artist_key(track.row, track.artist_row)
-        entry.track = track.row
+        entry = timeline[unsigned(place)]
+        number, counted_as = unsigned(entry.track), entry.counted_as
+        _add_report(reports[number], entry, earlier, place, 1)
+        keys[unsigned(place)] = artist_keys[number] if counted_as == LISTEN else NONE
+        if counted_as == UNTIMED:
+            add_listen(untimed[number], entry.autoplay, 1)
+        entry.track = reports[number].key - 1
     about.tracks, about.artists = len(heard), 0
     window = 0 if about.user == NONE else tables.users[about.user].tracks
-    make_room(tables.own_artists, row, (len(heard) + window) // 4)
+    artists = make_room(tables.own_artists, row, (len(heard) + window) // 4)
     tallies = make_room(tables.own_tracks, row, len(heard) + window)
-    for at, track in enumerate(heard):
-        reports[at].key = track.row + 1
-        tallies[place_of(tallies, track.row)] = reports[at]
-        about.has_skips |= reports[at].skips > 0
-        if track.artist_row != NONE:
-            tally = tally_of(tables.own_artists, row, about.artists, track.artist_row)
-            about.artists += claim(tally, track.artist_row)
-            tally.plays += listens[at].plays
-            tally.autoplays += listens[at].autoplays
+    for at, report in enumerate(reports):
+        if at % _AHEAD == 0:
+            artists = with_room(tables.own_artists, row, about.artists + _AHEAD)
+        prefetch_slot(tallies, reports[min(at + _AHEAD, len(heard) - 1)].key - 1)
+        tallies[place_of(tallies, report.key - 1)] = report
+        about.has_skips |= report.skips > 0
+        if artist_keys[at] > NONE:
+            tally = slot_of(artists, artist_keys[at])
+            about.artists += claim(tally, artist_keys[at])
+            tally.plays += report.plays - untimed[at].plays
+            tally.autoplays += report.autoplays - untimed[at].autoplays
     if about.user != NONE:
         _copy(tables, row, 0, about.listed, 0)
         _copy(tables, row, about.listed, len(timeline) - about.past, about.past)
@@ -249,16 +264,22 @@ def _count(tables: Tables, row: int, places: range, sign: int) -> None:
         tables.own_artist_keys[row],
     )
     earlier = edit(tables.own_earlier, row)
-    for place in places:
+    tracks, artists = tables.own_tracks[row], tables.own_artists[row]
+    for done, place in enumerate(places):
+        if done % _AHEAD == 0:
+            some = min(_AHEAD, len(places) - done)
+            tracks = with_room(tables.own_tracks, row, about.tracks + some)
+            artists = with_room(tables.own_artists, row, about.artists + some)
+        prefetch_slot(tracks, timeline[min(place + _AHEAD, len(timeline) - 1)].track)
         entry, artist = timeline[place], keys[place]
-        tally = tally_of(tables.own_tracks, row, about.tracks, entry.track)
+        tally = slot_of(tracks, entry.track)
         about.tracks += claim(tally, entry.track)
-        _add_report(tally, timeline, earlier, place, sign)
+        _add_report(tally, entry, earlier, place, sign)
         if sign < 0 and tally.last == entry.time:
             tally.last = _last_play(timeline[:place], entry.track) if tally.plays else 0
         about.has_skips |= tally.skips > 0
         if artist > NONE:
-            tally = tally_of(tables.own_artists, row, about.artists, artist)
+            tally = slot_of(artists, artist)
             about.artists += claim(tally, artist)
             add_listen(tally, entry.autoplay, sign)
 
@@ -268,9 +289,9 @@ def _copy(tables: Tables, row: int, first: int, stop: int, shift: int) -> None:
     """Some places of the window's timeline, to as many further on in the cache's."""
     user = tables.cached[row].user
     timeline, keys = edit(tables.own_timeline, row), edit(tables.own_artist_keys, row)
+    entries, artists = tables.timeline[user], tables.timeline_artists[user]
     for place in range(first, stop):
-        timeline[place + shift] = tables.timeline[user][place]
-        keys[place + shift] = tables.timeline_artists[user][place]
+        timeline[place + shift], keys[place + shift] = entries[place], artists[place]
     _count(tables, row, range(first + shift, stop + shift, 1), 1)
     tables.unchanged[user] = stop
 
