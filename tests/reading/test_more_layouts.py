@@ -48,6 +48,13 @@ def test_exports_that_name_their_listener(tmp_path, content):
     assert plays(read(write(tmp_path, "export", content))) == [("ana", NOON, "Oda", "Brief")]
 
 
+@pytest.mark.parametrize("odd", [{"album": "none"}, {"artists": [aliases("Oda"), 7]}])
+def test_a_value_of_the_wrong_type_among_lists_costs_no_other_record(tmp_path, odd):
+    listens = [KOITO | {"listened_at": NOON}, KOITO | odd | {"listened_at": NOON + 600}]
+    history = read(write(tmp_path, "k.json", json.dumps({"user": "ana", "listens": listens})))
+    assert plays(history) == [("ana", NOON + later, "Oda", "Brief") for later in (0, 600)]
+
+
 def test_maloja(tmp_path):
     track = {"artists": ["Oda", "Heron"], "title": "Brief", "album": None, "length": 200}
     export = {"maloja": {}, "scrobbles": [{"time": NOON, "track": track, "duration": None}]}

@@ -164,11 +164,11 @@ def _values(table: FileTable, schema: dict[str, Any], rare: list[str]) -> pl.Dat
     broken: list[int] = []
     for rows in table.rows.iter_slices(_RECORDS_AT_ONCE):
         try:
-            part = _parse(rows["record"], schema)
+            part = _parse(rows["record"], schema, are_json=not table.by_line)
         except pl.exceptions.PolarsError:
             is_json = rows["record"].str.json_path_match("$").is_not_null()
             broken.extend(rows[LINE].filter(~is_json))
-            part = _parse(rows["record"].filter(is_json), schema)
+            part = _parse(rows["record"].filter(is_json), schema, are_json=True)
         parts.append(part.drop(key for key in rare if part[key].null_count() == len(part)))
     table.leave_out("not a JSON object", pl.col(LINE).is_in(broken))
     values = pl.concat(parts, how="diagonal")
@@ -182,10 +182,15 @@ def _values(table: FileTable, schema: dict[str, Any], rare: list[str]) -> pl.Dat
     return values.with_columns(blanks)
 
 
-def _parse(records: pl.Series, schema: dict[str, Any]) -> pl.DataFrame:
-    """Unlike `str.json_decode`, this does not fail every record for one value of the wrong type."""
+def _parse(records: pl.Series, schema: dict[str, Any], are_json: bool) -> pl.DataFrame:
+    """A value of the wrong type is null."""
     if records.is_empty():
         return pl.DataFrame(schema=schema)
+    if are_json and any(isinstance(it, pl.List) for it in schema.values()):
+        # Eight times as fast on lists of objects. But it fails all records for one wrong type,
+        # and may join broken ones.
+        with suppress(pl.exceptions.PolarsError):
+            return records.str.json_decode(pl.Struct(schema)).struct.unnest()
     lines = records.str.replace_all("\n", " ", literal=True).str.join("\n")
     return pl.read_ndjson(lines.cast(pl.Binary).item(), schema=schema, ignore_errors=True)
 
