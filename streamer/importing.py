@@ -80,4 +80,4 @@ def _facts(
     )
     summary.gone = len(gone := list(library.gone()))
     facts: Iterable[Any] = history.facts
-    return chain((library.declaration_of(it) if is_file(it) else it for it in facts), gone)
+    return chain((library.place_of(it)[1] if is_file(it) else it for it in facts), gone)

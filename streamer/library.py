@@ -42,14 +42,15 @@ class Library:
         self._stored, self._is_covered = {id_of(it): it for it in declared}, is_covered
         self._recordings, self._locations = recordings, {it.location for it in files}
         self._declared: dict[str, Track] = {}
-        self._by_file: dict[tuple, Track] = {}
+        self._by_file: dict[tuple, tuple[str, Track]] = {}
         holders = {it.location for key, it in self._stored.items() if key.startswith("name:")}
         # One that has its name keeps it.
         for file in sorted(files, key=lambda it: it.location not in holders):
-            key, track = self._placed(file)
-            self._declared[key] = self._by_file[file.location, file.artist, file.title] = track
+            key, track = self._by_file[file.location, file.artist, file.title] = self._placed(file)
+            self._declared[key] = track
 
-    def declaration_of(self, file: Track) -> Track:
+    def place_of(self, file: Track) -> tuple[str, Track]:
+        """The id of its track, and the declaration."""
         return self._by_file[file.location, file.artist, file.title]
 
     def changed(self) -> Iterator[Track]:

@@ -58,6 +58,7 @@ class Catalogue:
         self._lenders = {"tracks": self._tracks, "artists": self.artists.register}
         # What `settle` has yet to look at.
         self._outdated: set[int] = set()
+        self._retagged: dict[str, None] = {}
 
     def reindex(self) -> None:
         for register in (*self._lenders.values(), self.spellings.register):
@@ -94,7 +95,7 @@ class Catalogue:
         if not missing:
             return ids
         places, step = distinct_places(keys, ids == NONE), _tracks_in(step)
-        new = list(map(mentions.__getitem__, places.tolist()))
+        new = list(map(mentions.__getitem__, places))
         if any(it[0].startswith(NAMED) for it in new if it[0]):
             # It may be the former id of a spelling that comes with it.
             for some in batched(new, step, strict=False):
@@ -104,7 +105,7 @@ class Catalogue:
                 mentions = list(map(self.former_ids.renewed, mentions))
                 ids, _ = self.spellings.register.find_all(keys := stable_hashes(mentions))
                 places = distinct_places(keys, ids == NONE)
-                new = list(map(mentions.__getitem__, places.tolist()))
+                new = list(map(mentions.__getitem__, places))
         sighting = _NEWEST_SIGHTING * from_listener
         for start in range(0, len(new), step):
             self._add(new[start : start + step], keys[places[start : start + step]], sighting)
@@ -124,15 +125,9 @@ class Catalogue:
         self._describe(tracks[firsts], entries, sightings, naming.take(firsts))
 
     def tag(self, message: Tagging, stamp: int) -> bool:
-        if not self.declarations.put_tagging(key := subject_of(message), message, stamp):
-            return False
-        kind, _, name = key.partition(":")
-        if kind == "track":
-            self._outdated.update(self.named[name], {self.track_named(name)} - {NONE})
-        else:
-            self.artists.retag(name)
-            self._outdated.update(self.artists.tracks_of(name))
-        return True
+        if is_new := self.declarations.put_tagging(key := subject_of(message), message, stamp):
+            self._retagged[key] = None
+        return is_new
 
     def copy_stamps(self, tables: Tables) -> None:
         """From tables with the same declarations, whose messages do not carry them."""
@@ -154,6 +149,8 @@ class Catalogue:
                 spellings.review(mentions[start : start + step])
                 self._outdated.update(take_outdated(self._tables).tolist())
                 yield
+        if self._retagged:
+            yield from self._retag(_tracks_in(step))
         if self.declarations.unsaved:
             yield from self._save_declarations(_tracks_in(step))
         while self._outdated:
@@ -164,12 +161,25 @@ class Catalogue:
                 self._outdated.clear()  # popping leaves it as large as it was
             yield
 
+    def _retag(self, step: int) -> Steps:
+        for subjects in batched(self._retagged, step, strict=False):
+            self.declarations.retag(subjects)
+            for kind, _, name in (it.partition(":") for it in subjects):
+                if kind == "track":
+                    self._outdated.update(self.named[name], {self.track_named(name)} - {NONE})
+                else:
+                    self.artists.retag(name)
+                    self._outdated.update(self.artists.tracks_of(name))
+            yield
+        self._retagged.clear()
+
     def _save_declarations(self, step: int) -> Steps:
         unsaved = self.declarations.unsaved
         keys = np.fromiter(unsaved, np.int64)
         for start in range(0, len(keys), step):
             tracks, _ = self._tracks.intern(some := keys[start : start + step])
             entries = zip(self._tracks.read(tracks), some.tolist(), strict=True)
+            self.declarations.retag_unsaved(some.tolist())
             stored = [entry or unsaved[key] for entry, key in entries]
             self._describe(tracks, stored, self.spellings.leading(tracks))
             self._outdated.update(self.named.others_of(some, tracks))

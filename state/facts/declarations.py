@@ -1,6 +1,6 @@
 """What `track` and `tags` messages say. One by name also holds for that name's tracks with ids."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from state.facts.texts import ITEMS_A_PAGE, values_near
 from state.kernel import Array, Rows
 from state.records import TrackRecord
 from state.tables import NONE, TAGSETS, TRACKS, Tables
-from topics.messages import EVERYWHERE, Tagging, Track, TrackName
+from topics.messages import EVERYWHERE, Tagging, Tags, Track, TrackName
 
 _ENTRIES, _TAGGINGS = Decoder(list[Entry]), Decoder(list[tuple[int, Tagging]])
 
@@ -53,6 +53,10 @@ def _rights_of(*declarations: Declaration | None) -> tuple[bool, tuple[str, ...]
         regions = it.common_regions if it.regions else regions
     places = () if EVERYWHERE in regions else tuple(sorted(set(map(tidy, regions))))
     return available and bool(regions), places
+
+
+def _tags_of(entry: Entry | None) -> Tags | None:
+    return entry.declaration.tags if entry and entry.declaration else None
 
 
 def restricts(entry: Entry) -> bool:
@@ -103,21 +107,26 @@ class Declarations:
         """Did anything change, but for stamps?"""
         known = self.entry_of(key := stable_hash(track_id := id_of(message)))
         self.unsaved[key] = entry = declared(track_id, message, stamp, known)
-        if known and known.message() == entry.message():
-            return False
-        self._retag("track:" + track_id, entry)
-        return True
+        return not known or known.message() != entry.message()
 
     def put_tagging(self, key: str, message: Tagging, stamp: int) -> bool:
         """Did anything change, but for stamps?"""
         known_stamp, known = self.tagsets.tagging(key)
         if stamp >= known_stamp:
             self.tagsets.put_tagging(key, stamp, message)
-        if stamp < known_stamp or message == known:
-            return False
-        kind, _, name = key.partition(":")
-        self._retag(key, self.entry_of(stable_hash(name)) if kind == "track" else None)
-        return True
+        return stamp >= known_stamp and message != known
+
+    def retag(self, subjects: Sequence[str]) -> None:
+        """Bring their tagsets up to date with the messages."""
+        named = (it.partition(":") for it in subjects)
+        entries = (
+            self.entry_of(stable_hash(name)) if kind == "track" else None for kind, _, name in named
+        )
+        self.tagsets.put(list(subjects), list(map(_tags_of, entries)))
+
+    def retag_unsaved(self, keys: list[int]) -> None:
+        entries = [self.unsaved[key] for key in keys]
+        self.tagsets.put([f"track:{it.track_id}" for it in entries], list(map(_tags_of, entries)))
 
     def terms_of(self, some: Descriptions, tracks: np.ndarray) -> list[Terms]:
         """Also sets the locations that are declared by name. `tracks` have those names as ids."""
@@ -135,8 +144,3 @@ class Declarations:
             return UNLIMITED if own else UNDECLARED
         available, places = _rights_of(own, other)
         return Terms(True, available, self.region_sets.setdefault(places, len(self.region_sets)))
-
-    def _retag(self, key: str, entry: Entry | None) -> None:
-        tags = entry.declaration.tags if entry and entry.declaration else None
-        if tags or len(self.tagsets.register):
-            self.tagsets.put(key, tags or getattr(self.tagging(key), "tags", None))

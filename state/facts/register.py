@@ -35,10 +35,10 @@ def _change(
         start = stop
 
 
-def distinct_places(keys: np.ndarray, among: np.ndarray) -> np.ndarray:
+def distinct_places(keys: np.ndarray, among: np.ndarray) -> list[int]:
     """The first place of each key that a mask lets through, in order."""
-    places = np.flatnonzero(among)
-    return np.sort(places[np.unique(keys[places], return_index=True)[1]])
+    places = np.flatnonzero(among)[::-1]
+    return sorted(dict(zip(keys[places].tolist(), places.tolist(), strict=True)).values())
 
 
 class Register(Pool):
@@ -69,7 +69,7 @@ class Register(Pool):
         if not missing:
             return ids, []
         self.add(keys[firsts := distinct_places(keys, ids == NONE)])
-        return self.find_all(keys)[0], firsts.tolist()
+        return self.find_all(keys)[0], firsts
 
     def add(self, keys: np.ndarray) -> np.ndarray:
         """The ids of new keys, which all differ."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain, compress
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from state.derived.ordered import enlist
 from state.facts.blake import stable_hashes
 from state.facts.names import stable_hash, tidy
 from state.facts.register import Register
-from state.kernel import Array, kernel, resize
+from state.kernel import Array, kernel, resize, routine
 from state.records import Tagged
 from state.tables import NONE, TAGSETS, Tables
 from topics.messages import Tagging, Tags
@@ -17,7 +18,7 @@ from topics.messages import Tagging, Tags
 _RANKS = 1 << 20
 
 
-@kernel
+@routine
 def _fill_tagset(tables: Tables, tagset: int, tags: Array[Tagged]) -> None:
     for sign in (-1, 1):
         if sign > 0:
@@ -28,6 +29,16 @@ def _fill_tagset(tables: Tables, tagset: int, tags: Array[Tagged]) -> None:
         for tagged in tables.tagset_tags[tagset]:
             rank, tiebreak = int(tagged.weight * _RANKS), tables.tagsets[tagset].tiebreak
             enlist(tables.tag_tagsets, tagged.tag, tagset, rank, tiebreak, sign)
+
+
+@kernel
+def _fill_tagsets(
+    tables: Tables, tagsets: Array[int], tags: Array[Tagged], sizes: np.ndarray
+) -> None:
+    start = 0
+    for at, tagset in enumerate(tagsets):
+        _fill_tagset(tables, tagset, tags[start : start + sizes[at]])
+        start += sizes[at]
 
 
 @kernel
@@ -61,18 +72,30 @@ class Tagsets:
         return np.where(self._tables.tagset_tags.sizes[tagsets] > 0, tagsets, NONE)
 
     def tagging(self, key: str) -> tuple[int, Tagging | None]:
-        tagset = self._find(key)
+        tagset = self.register.find(stable_hash(key))
         return (tagset != NONE and self.register.read([tagset])[0]) or (0, None)
 
     def put_tagging(self, key: str, stamp: int, message: Tagging) -> None:
         tagsets, _ = self.register.intern(np.array([stable_hash(key)]))
         self.register.write(tagsets, [(stamp, message)])
 
-    def put(self, key: str, tags: Tags | None) -> None:
-        if (tagset := self._find(key)) == NONE:
-            if not tags:
-                return
-            tagset = self.register.add(np.array([stable_hash(key)])).item()
+    def put(self, keys: list[str], own_tags: list[Tags | None]) -> None:
+        """Give distinct things their own tags, or else those of their `tags` messages."""
+        if not (len(self.register) or any(own_tags)):
+            return
+        hashes = stable_hashes(keys)
+        self.register.intern(hashes[list(map(bool, own_tags))])
+        tagsets, _ = self.register.find_all(hashes)
+        own_tags, tagsets = list(compress(own_tags, tagsets != NONE)), tagsets[tagsets != NONE]
+        rows = [
+            self._row_of(own or (stamped and stamped[1].tags))
+            for own, stamped in zip(own_tags, self.register.read(tagsets), strict=True)
+        ]
+        self._tables.extend("tags", len(self.tag_ids))
+        sizes = np.fromiter(map(len, rows), np.int64)
+        _fill_tagsets(self._tables, tagsets, np.array([*chain(*rows)], Tagged), sizes)
+
+    def _row_of(self, tags: Tags | None) -> list[tuple[int, float]]:
         weights: dict[str, float] = {}
         for tag, weight in (
             tags if isinstance(tags, dict) else dict.fromkeys(tags or (), 1)
@@ -80,12 +103,7 @@ class Tagsets:
             if name := tidy(tag):
                 weights[name] = weights.get(name, 0) + weight
         length = math.hypot(*weights.values())
-        row = [
+        return [
             (self.tag_ids.setdefault(name, len(self.tag_ids)), weights[name] / length)
             for name in sorted(weights, key=lambda name: (-weights[name], name))
         ]
-        self._tables.extend("tags", len(self.tag_ids))
-        _fill_tagset(self._tables, tagset, np.array(row, Tagged))
-
-    def _find(self, key: str) -> int:
-        return self.register.find(stable_hash(key)) if len(self.register) else NONE

@@ -169,10 +169,11 @@ def _compared(
     library = Library(
         list(files.values()), declared, recordings, lambda it: it.startswith(SUBSONIC_SONG)
     )
-    tracks = {song: library.declaration_of(file) for song, file in files.items()}
+    tracks: dict[str, Track] = {}
     songs: dict[str, list[str]] = {}
-    for song, track in tracks.items():
-        songs.setdefault(id_of(track), []).insert(0, song)
-        if track.track_id is not None:
-            songs.setdefault(id_of(files[song]), []).append(song)
+    for song, file in files.items():
+        track_id, tracks[song] = library.place_of(file)
+        songs.setdefault(track_id, []).insert(0, song)
+        if tracks[song].track_id is not None:
+            songs.setdefault(id_of(file), []).append(song)
     return tracks, songs, [*library.changed(), *library.gone()]
