@@ -8,6 +8,7 @@ an export, and `expected.json` has that version's counts, lists and tokens.
 import json
 import shutil
 import tarfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -59,6 +60,15 @@ def test_a_folder_is_migrated_by_its_first_writer(old):
     assert format_of(old / "plain") == "3"
 
 
+def copy_of(folder, target):
+    """RocksDB deletes old files in the background, perhaps while they are being copied."""
+    for _ in range(5):
+        with suppress(shutil.Error):
+            return shutil.copytree(folder, target)
+        shutil.rmtree(target)
+    return shutil.copytree(folder, target)
+
+
 @pytest.mark.parametrize("settings", [None, windowed(30)])
 def test_a_crash_at_any_step_of_the_migration_loses_nothing(old, monkeypatch, settings):
     checkpoint, copies = Store.checkpoint, []
@@ -66,7 +76,7 @@ def test_a_crash_at_any_step_of_the_migration_loses_nothing(old, monkeypatch, se
     def copying(store, *arguments):
         for number, _ in enumerate(checkpoint(store, *arguments)):
             if number < 4 or number % 40 == 0:
-                copies.append(shutil.copytree(store.folder, old / f"crash-{number}"))
+                copies.append(copy_of(store.folder, old / f"crash-{number}"))
             yield
 
     with monkeypatch.context() as patch:
