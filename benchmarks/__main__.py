@@ -13,6 +13,7 @@ import msgspec
 from benchmarks import answering, memory, messaging, other_paths, serenade, stalls, storing, tiers
 from benchmarks.cluster import cluster
 from benchmarks.figures import Figure
+from benchmarks.migrating import migration
 from benchmarks.split import read_log, split_log
 from benchmarks.subsonic import subsonic
 from benchmarks.workbench import Workbench
@@ -57,7 +58,7 @@ TIERS: dict[str, Row] = {
     "footprint": memory.footprint,
     "cluster": cluster,
 }
-ROWS = MAIN | OTHER | TIERS | {"peak": memory.peak}
+ROWS = MAIN | OTHER | TIERS | {"peak": memory.peak, "migration": migration}
 GROUPS = {
     "main": list(MAIN),
     "other": list(OTHER),
@@ -75,12 +76,13 @@ def _options() -> argparse.Namespace:
         "rows",
         nargs="*",
         help=f"main (the default): {', '.join(MAIN)}; other: {', '.join(OTHER)};"
-        f" tiers: {', '.join(TIERS)}; all of those; or peak",
+        f" tiers: {', '.join(TIERS)}; all of those; peak; or migration",
     )
     add("--plays", type=int, metavar="N", help="a quick run on the last N training plays")
     add("--seconds", type=float, default=10, help="the length of each load; 10 by default")
     add("--also", type=Path, action="append", default=[], metavar="FILE", help="for other-data")
     add("--enlarged", type=Path, action="append", default=[], metavar="FILE", help="for peak")
+    add("--old-store", type=Path, metavar="DIR", help="the log in format 1, for migration")
     add("--export", type=Path, metavar="DIR", help="write the split for Serenade, and stop")
     add("--serenade", type=Path, metavar="FILE", help="Serenade's timings on that split")
     add("--json", action="store_true", help="print JSON in place of a Markdown table")
@@ -119,6 +121,7 @@ def main() -> int:
     timings = serenade.read_timings(options.serenade, split) if options.serenade else None
     Engine().warm()
     with Workbench(split, timings, options.seconds, options.also, options.enlarged) as bench:
+        bench.old_store = options.old_store and (options.old_store, options.log)
         figures, failed = _measure(bench, options.rows)
     if options.json:
         listed = [

@@ -41,6 +41,8 @@ class Workbench(ExitStack):
         self.load_seconds = load_seconds
         self.others = others
         self.enlarged = enlarged
+        # A store in format 1, and the log that it was made of.
+        self.old_store: tuple[Path, Path] | None = None
         self.plays = len(split.train)
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="segue-bench-")))
         self._made: dict[Callable[..., Any], Any] = {}

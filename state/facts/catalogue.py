@@ -99,7 +99,7 @@ class Catalogue:
         if any(it[0].startswith(NAMED) for it in new if it[0]):
             # It may be the former id of a spelling that comes with it.
             for some in batched(new, step, strict=False):
-                self.former_ids.learn(some)
+                self.former_ids.learn_many(some)
                 yield
             if any(it[0] in self.former_ids.successors for it in new):
                 mentions = list(map(self.former_ids.renewed, mentions))
@@ -113,8 +113,7 @@ class Catalogue:
         return self.spellings.register.find_all(keys)[0]
 
     def _add(self, mentions: list[Mention], keys: np.ndarray, sighting: int) -> None:
-        naming = Naming.of([it[1] or "" for it in mentions], [it[2] or "" for it in mentions])
-        self.former_ids.learn(mentions[at] for at in naming.respelled())
+        naming = self.former_ids.learn_many(mentions)
         pairs = zip(mentions, naming.ids, strict=True)
         track_ids = [by_name if it[0] is None else it[0] for it, by_name in pairs]
         tracks, firsts = self._tracks.intern(stable_hashes(track_ids))

@@ -1,7 +1,9 @@
 """`names` for many tracks at once."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from state.facts.batch import Mention
 from state.facts.blake import stable_hashes
 from state.facts.names import NAMED, fold, fold_artist
 
@@ -24,6 +26,10 @@ class Naming(NamedTuple):
         hashes = stable_hashes(list(map("\n".join, zip(*folded, strict=True))))
         digits = hashes.astype(">i8").tobytes().hex(" ", 8).split()
         return cls(artists, titles, *folded, [NAMED + it for it in digits])
+
+    @classmethod
+    def of_mentions(cls, mentions: Sequence[Mention]) -> Naming:
+        return cls.of([it[1] or "" for it in mentions], [it[2] or "" for it in mentions])
 
     def take(self, places: list[int]) -> Naming:
         return Naming(*([column[at] for at in places] for column in self))

@@ -11,7 +11,8 @@ import numpy as np
 from state.facts.batch import Batch, Plays, blank_rows
 from state.facts.declarations import id_of, subject_of
 from state.facts.former_ids import FormerIds, former_id
-from state.facts.names import file_id, is_mbid, stable_hash, track_id_of
+from state.facts.names import file_id, is_mbid, stable_hash
+from state.facts.naming import Naming
 from state.facts.people import playlist_label
 from state.facts.reports import named_plays
 from state.kernel import Record, fields_of, i1, i4, i8, u1, u4
@@ -63,7 +64,7 @@ def migrate(settings: TableSettings, blocks: Iterable[tuple[str, bytes]], is_alo
     state, mentions = State(settings), names["catalogue.mentions"]
     if is_alone:  # or a new worker, which reads the topic, would differ
         _join_recordings(list(filter(None, mentions)), state.catalogue.former_ids)
-    state.catalogue.former_ids.learn(filter(None, mentions))
+    state.catalogue.former_ids.learn_many(list(filter(None, mentions)))
     _keep_apart([message for _, message in names["catalogue.declarations"]])
     _pool_tags([message for _, message in names["catalogue.taggings"]])
     for batch in _facts(names, tables):
@@ -83,13 +84,11 @@ def _join_recordings(mentions: list[Any], former_ids: FormerIds) -> None:
     """Give the later spellings of an MBID the id of its first."""
     firsts: dict[str, str] = {}
     renamed = []
-    for mention in mentions:
-        track_id, artist, title, _, uri = mention
-        if track_id is None and is_mbid(uri):
-            own = track_id_of(None, artist, title)
-            if (first := firsts.setdefault(uri, own)) != own:
-                mention[0] = first
-                renamed.append(mention)
+    recorded = [it for it in mentions if it[0] is None and is_mbid(it[4])]
+    for mention, own in zip(recorded, Naming.of_mentions(recorded).ids, strict=True):
+        if (first := firsts.setdefault(mention[4], own)) != own:
+            mention[0] = first
+            renamed.append(mention)
     # A spelling that also came without the MBID stays a track, and keeps its id.
     kept = {former_id(*it[1:3]) for it in mentions if renamed and it[0] is None}
     for track_id, artist, title, _, _ in renamed:

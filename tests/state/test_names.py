@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from state.facts.former_ids import FormerIds, former_id
 from state.facts.names import fold, track_id_of
-from state.facts.naming import Naming
 from tests.support.engines import START, ask, engine_of, feed, ids
 
 
@@ -104,10 +103,9 @@ NAMES = st.lists(st.sampled_from([*PIECES, "&", ";", "ß", "İ", "(With ", "Live
 @settings(derandomize=True, database=None, deadline=None, max_examples=300)
 @given(st.lists(st.tuples(NAMES, NAMES), max_size=20))
 def test_names_in_bulk_get_the_ids_and_former_ids_of_each_alone(names):
-    naming = Naming.of([it[0] for it in names], [it[1] for it in names])
-    assert naming.ids == [track_id_of(None, *it) for it in names]
     former_ids = FormerIds()
-    former_ids.learn((None, *names[at], None, None) for at in naming.respelled())
+    naming = former_ids.learn_many([(None, *it, None, None) for it in names])
+    assert naming.ids == [track_id_of(None, *it) for it in names]
     renamed = {former_id(*it) for it in names if former_id(*it) != track_id_of(None, *it)}
     assert former_ids.successors.keys() == renamed
 
