@@ -75,6 +75,8 @@ def fold(name: str) -> str:
         name = name[0] + name[1:].replace("[", "(").replace("]", ")")
     if "(with " in name:
         name = _WITH.sub("", name) or name
+    if " - " not in name:
+        return name
     song, _, version = name.rpartition(" - ")
     return f"{song} ({version})" if song and _VERSION_WORD.search(version) else name
 
