@@ -10,6 +10,7 @@ from state.hashing import place_of, prefetch_slot, slot_of, slots_for
 from state.kernel import (
     Array,
     Record,
+    Rows,
     edit,
     empty,
     i4,
@@ -165,6 +166,29 @@ def _add_report(
 
 
 @routine
+def _claim_all(
+    rows: Rows[Tally], row: int, used: int, items: Array[int], marks: Array[int], slots: Array[int]
+) -> int:
+    """Find each item's slot, with one search for all its repeats. Returns how many are used."""
+    distinct, count = empty(len(items), i4), 0
+    for item in items:
+        if item > NONE:
+            distinct[count] = item
+            count += marks[unsigned(item)] == 0
+            marks[unsigned(item)] = 1
+    tallies = with_room(rows, row, used + count)
+    for at, item in enumerate(distinct[:count]):
+        prefetch_slot(tallies, distinct[min(at + _AHEAD, count - 1)])
+        marks[item] = place = place_of(tallies, item)
+        used += claim(tallies[place], item)
+    for at, item in enumerate(items):
+        slots[at] = marks[unsigned(item)] if item > NONE else NONE
+    for item in distinct[:count]:
+        marks[item] = 0
+    return used
+
+
+@routine
 def _last_play(timeline: Array[TimelineEntry], track: int) -> int:
     for place in range(len(timeline) - 1, -1, -1):
         if timeline[place].track == track and is_play(timeline[place].counted_as):
@@ -236,19 +260,18 @@ def count_past(
         if counted_as == UNTIMED:
             add_listen(untimed[number], entry.autoplay, 1)
         entry.track = reports[number].key - 1
-    about.tracks, about.artists = len(heard), 0
+    slots = empty(len(heard), i4)
+    make_room(tables.own_artists, row, 0)
+    about.artists = _claim_all(tables.own_artists, row, 0, artist_keys, tables.artist_marks, slots)
+    about.tracks, artists = len(heard), tables.own_artists[row]
     window = 0 if about.user == NONE else tables.users[about.user].tracks
-    artists = make_room(tables.own_artists, row, (len(heard) + window) // 4)
     tallies = make_room(tables.own_tracks, row, len(heard) + window)
     for at, report in enumerate(reports):
-        if at % _AHEAD == 0:
-            artists = with_room(tables.own_artists, row, about.artists + _AHEAD)
         prefetch_slot(tallies, reports[min(at + _AHEAD, len(heard) - 1)].key - 1)
         tallies[place_of(tallies, report.key - 1)] = report
         about.has_skips |= report.skips > 0
         if artist_keys[at] > NONE:
-            tally = slot_of(artists, artist_keys[at])
-            about.artists += claim(tally, artist_keys[at])
+            tally = artists[slots[at]]
             tally.plays += report.plays - untimed[at].plays
             tally.autoplays += report.autoplays - untimed[at].autoplays
     if about.user != NONE:
@@ -257,31 +280,36 @@ def count_past(
 
 
 @routine
-def _count(tables: Tables, row: int, places: range, sign: int) -> None:
+def _count(tables: Tables, row: int, first: int, stop: int, sign: int) -> None:
     about, timeline, keys = (
         tables.cached[row],
         tables.own_timeline[row],
         tables.own_artist_keys[row],
     )
     earlier = edit(tables.own_earlier, row)
-    tracks, artists = tables.own_tracks[row], tables.own_artists[row]
-    for done, place in enumerate(places):
-        if done % _AHEAD == 0:
-            some = min(_AHEAD, len(places) - done)
-            tracks = with_room(tables.own_tracks, row, about.tracks + some)
-            artists = with_room(tables.own_artists, row, about.artists + some)
-        prefetch_slot(tracks, timeline[min(place + _AHEAD, len(timeline) - 1)].track)
-        entry, artist = timeline[place], keys[place]
-        tally = slot_of(tracks, entry.track)
-        about.tracks += claim(tally, entry.track)
-        _add_report(tally, entry, earlier, place, sign)
+    items, slots = empty(stop - first, i4), empty(stop - first, i4)
+    for at, entry in enumerate(timeline[first:stop]):
+        items[at] = entry.track
+    about.tracks = _claim_all(
+        tables.own_tracks, row, about.tracks, items, tables.track_marks, slots
+    )
+    tallies, has_skips = tables.own_tracks[row], False
+    for step in range(stop - first):
+        at = step if sign > 0 else stop - first - 1 - step
+        entry, tally = timeline[unsigned(first + at)], tallies[unsigned(slots[unsigned(at)])]
+        _add_report(tally, entry, earlier, first + at, sign)
         if sign < 0 and tally.last == entry.time:
-            tally.last = _last_play(timeline[:place], entry.track) if tally.plays else 0
-        about.has_skips |= tally.skips > 0
-        if artist > NONE:
-            tally = slot_of(artists, artist)
-            about.artists += claim(tally, artist)
-            add_listen(tally, entry.autoplay, sign)
+            tally.last = _last_play(timeline[: first + at], entry.track) if tally.plays else 0
+        has_skips |= tally.skips > 0
+    about.has_skips |= has_skips
+    artists = keys[first:stop]
+    about.artists = _claim_all(
+        tables.own_artists, row, about.artists, artists, tables.artist_marks, slots
+    )
+    tallies = tables.own_artists[row]
+    for at, entry in enumerate(timeline[first:stop]):
+        if artists[at] > NONE:
+            add_listen(tallies[unsigned(slots[at])], entry.autoplay, sign)
 
 
 @routine
@@ -292,7 +320,7 @@ def _copy(tables: Tables, row: int, first: int, stop: int, shift: int) -> None:
     entries, artists = tables.timeline[user], tables.timeline_artists[user]
     for place in range(first, stop):
         timeline[place + shift], keys[place + shift] = entries[place], artists[place]
-    _count(tables, row, range(first + shift, stop + shift, 1), 1)
+    _count(tables, row, first + shift, stop + shift, 1)
     tables.unchanged[user] = stop
 
 
@@ -307,7 +335,7 @@ def follow_window(tables: Tables, row: int, user: int) -> bool:
         return False
     if len(tables.own_timeline[row]) - about.past - first > _MOST_TAKEN_BACK:
         return False
-    _count(tables, row, range(len(tables.own_timeline[row]) - 1, about.past + first - 1, -1), -1)
+    _count(tables, row, about.past + first, len(tables.own_timeline[row]), -1)
     resize(tables.own_timeline, row, about.past + len(window))
     resize(tables.own_artist_keys, row, about.past + len(window))
     resize(tables.own_earlier, row, about.past + len(window))
