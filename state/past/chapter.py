@@ -14,14 +14,8 @@ from state.derived.sessions import first_at
 from state.facts.batch import ABSENT, Mention, Plays
 from state.facts.blake import stable_hashes
 from state.facts.ingest import read_report
-from state.facts.names import (
-    NO_ARTIST,
-    album_hash,
-    fold,
-    fold_artist,
-    named_id,
-    song_hash,
-)
+from state.facts.names import NO_ARTIST, album_hash, song_hash
+from state.facts.naming import Naming
 from state.facts.packing import gather
 from state.facts.reports import named_plays, places_of_plays
 from state.kernel import Array, Record, i4, i8, kernel, routine, u1, u4, zeros
@@ -153,18 +147,15 @@ def _gather(tables: Tables, users: Array[int], stops: Array[int]) -> tuple:
 
 
 def _names_of(mentions: list[Mention]) -> np.ndarray:
-    texts: list[str] = []
-    numbers = []
-    for track_id, artist, title, album, _ in mentions:
-        by, called = fold_artist(artist or ""), fold(title or "")
-        name = named_id(by, called) if artist and title else ""
-        texts += track_id or name, "" if by in NO_ARTIST else by, name
-        numbers.append((0, 0, 0, song_hash(track_id or name, by, called), album_hash(by, album)))
-    names, hashes = (
-        np.array(numbers, Names),
-        stable_hashes(texts) * np.fromiter(map(bool, texts), bool),
-    )
-    names["track"], names["artist"], names["name"] = hashes.reshape(-1, 3).T
+    given, artists, titles, albums, _ = zip(*mentions, strict=True)
+    naming = Naming.of([it or "" for it in artists], [it or "" for it in titles])
+    ids = [own or named for own, named in zip(given, naming.ids, strict=True)]
+    names = np.zeros(len(mentions), Names)
+    names["track"] = stable_hashes(ids)
+    names["artist"] = stable_hashes(naming.artists) * [it not in NO_ARTIST for it in naming.artists]
+    names["name"] = stable_hashes(naming.ids) * [bool(it[1] and it[2]) for it in mentions]
+    names["song"] = list(map(song_hash, ids, naming.artists, naming.titles))
+    names["album"] = list(map(album_hash, naming.artists, albums))
     return names
 
 
