@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from state.facts.batch import Batch
+from state.facts.batch import Batch, size_of
 from state.facts.stamps import Arrival
 from state.state import SHORT_STEP
 from streamer.durable import DurableEngine
@@ -56,17 +56,20 @@ class Replica:
         applied = await self.pacer.run_in_turns(applying)
         if self._commit_timer is None:
             self._commit_timer = asyncio.get_running_loop().call_later(COMMIT_SECONDS, self._commit)
+        # Whoever could wait for this batch can wait for as many plays to age.
+        plays = sum(map(size_of, batch)) if self.engine.state.is_overdue else 0
         if self.engine.state.horizon != horizon:
-            await self._age(_AGEING_SECONDS)
+            await self._age(_AGEING_SECONDS, plays)
         elif self.engine.state.is_overdue:
-            await self._age(_AGEING_RATIO * (time.perf_counter() - began))
+            await self._age(_AGEING_RATIO * (time.perf_counter() - began), plays)
         return applied
 
-    async def _age(self, seconds: float) -> None:
+    async def _age(self, seconds: float, idle_slice: int = 0) -> None:
         deadline = time.perf_counter() + seconds
+        idle_slice = min(max(idle_slice, 4 * SHORT_STEP), 32 * SHORT_STEP)
         while self.engine.state.is_overdue and time.perf_counter() < deadline:
             await self.pacer.run_in_turns(
-                self.durable.ageing_slice(SHORT_STEP if self.pacer.busy else 32 * SHORT_STEP)
+                self.durable.ageing_slice(SHORT_STEP if self.pacer.busy else idle_slice)
             )
             await self.pacer.give_way()
 
