@@ -82,7 +82,7 @@ class State:
     def ageing_slice(self, plays: int) -> Steps:
         """Move about so many overdue plays to the past. It is `busy` meanwhile."""
         self.busy = True
-        self.ageing.move_slice(plays)
+        yield from self.ageing.moving_slice(plays)
         yield from self.settling(plays)
         self.busy = False
 

@@ -12,6 +12,7 @@ from state.kernel import Array, empty, i8, kernel
 from state.past import chapter
 from state.past.keys import listener_key
 from state.past.pasts import Head
+from state.steps import Steps, finish
 from state.tables import Tables
 
 if TYPE_CHECKING:
@@ -60,12 +61,12 @@ class Ageing:
             self._queue = users[np.lexsort((about["tiebreak"], about["place"]))]
         return len(self._queue) > 0
 
-    def move_slice(self, plays: int) -> None:
+    def moving_slice(self, plays: int) -> Steps:
         if self.is_due:
             users, stop, done = _next_slice(self._state.tables, self._queue, plays)
             self._queue, stops = self._queue[done:], np.full(len(users), self._horizon)
             stops[-1:] = stop
-            self._move(np.asarray(users), stops)
+            yield from self._moving(np.asarray(users), stops)
 
     def move_first(self, names: Iterable[str]) -> None:
         """Take these listeners out of turn, so that their pasts may change in other ways."""
@@ -73,14 +74,15 @@ class Ageing:
             ids, tables = self._state.people.ids, self._state.tables
             known = np.array([ids[name] for name in names if name in ids], np.int64)
             users = np.asarray(_next_slice(tables, known, 1 << 40)[0])
-            self._move(users, np.full(len(users), self._horizon))
+            finish(self._moving(users, np.full(len(users), self._horizon)))
 
-    def _move(self, users: np.ndarray, stops: np.ndarray) -> None:
+    def _moving(self, users: np.ndarray, stops: np.ndarray) -> Steps:
         if not len(users):
             return
         state = self._state
         past, tables = state.past, state.tables
         cuts = list(chapter.cut(state, users, stops)) if past.is_recording else []
+        yield  # nothing has changed yet
         # What the window loses is counted, since a duplicate that stays now counts in full.
         before = np.take(tables.users, users)
         reports.age(tables, users, stops)
