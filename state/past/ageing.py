@@ -8,15 +8,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from state.facts import reports
-from state.kernel import Array, empty, i8, kernel
+from state.facts.ingest import place_after
+from state.kernel import Array, empty, i8, int64, kernel, prefetch
 from state.past import chapter
 from state.past.keys import listener_key
 from state.past.pasts import Head
 from state.steps import Steps, finish
-from state.tables import Tables
+from state.tables import LISTED, Tables
 
 if TYPE_CHECKING:
     from state.state import State
+
+_AHEAD = 16
 
 
 @kernel
@@ -37,13 +40,18 @@ def _next_slice(tables: Tables, queue: np.ndarray, most: int) -> tuple[Array[int
 
 
 @kernel
-def _overdue(tables: Tables) -> Array[int]:
-    users, count = empty(tables.count.users, i8), 0
+def _overdue(tables: Tables) -> tuple[np.ndarray, np.ndarray]:
+    """The users who have plays to move, and numbers that put them in the order of their keys."""
+    users, count = np.empty(tables.count.users, np.int64), 0
+    keys = np.empty_like(users)
     for user in range(len(users)):
-        first, stop = reports.places_of_plays(tables, user, 0, tables.totals.horizon - 1, 0)
-        users[count] = user
-        count += first < stop
-    return users[:count]
+        prefetch(tables.timeline[min(user + _AHEAD, len(users) - 1)], 0)
+        timeline, about, first = tables.timeline[user], tables.users[user], 0
+        if len(timeline) and timeline[0].nature == LISTED:
+            first = place_after(tables, user, 0, False, -1)
+        users[count], keys[count] = user, int64(about.place) << 31 | about.tiebreak >> 32
+        count += first < len(timeline) and timeline[first].time < tables.totals.horizon
+    return users[:count], keys[:count]
 
 
 class Ageing:
@@ -56,9 +64,8 @@ class Ageing:
     @property
     def is_due(self) -> bool:
         if self._horizon != self._state.horizon:
-            self._horizon, users = self._state.horizon, np.asarray(_overdue(self._state.tables))
-            about = self._state.tables.users[users]
-            self._queue = users[np.lexsort((about["tiebreak"], about["place"]))]
+            users, keys = _overdue(self._state.tables)
+            self._queue, self._horizon = users[keys.argsort()], self._state.horizon
         return len(self._queue) > 0
 
     def moving_slice(self, plays: int) -> Steps:
