@@ -86,6 +86,17 @@ def test_a_record_without_a_time_cannot_date_a_message(broker, names, worker):
     worker.wait_for_plays(before + 1)
 
 
+def test_each_play_is_judged_by_its_own_records_time(broker, names, worker):
+    before, now = worker.stats()["plays"], int(time.time())
+    play = {"user": "clocked", "track_id": "t1", "played_at": now}
+    early = batch([record(0, play | {"track_id": "t2"})], timestamp=(now - 7200) * 1000)
+    for data in early, batch([record(0, play)]):
+        assert append(broker, names.plays_topic, data) == 0
+    [notice] = consume(broker, names.rejected_topic, 1, lambda n: "clocked" in n["message"])
+    assert "future" in notice["error"]["message"] and "t2" in notice["message"]
+    worker.wait_for_plays(before + 1)
+
+
 def test_odd_requests_are_answered(broker, names, worker):
     taken = fuzz(broker, names.requests_topic, [{"id": n, "n": 1} for n in range(400)], seed=2)
     replies = consume(broker, names.replies_topic, len(taken), lambda reply: "tracks" in reply)
