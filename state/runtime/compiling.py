@@ -1,10 +1,13 @@
 """The two ways to compile a function."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numba
 from numba import types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 
 from state.runtime.cache import KernelCache, fingerprint
@@ -17,6 +20,34 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     dispatcher = numba.jit(**_OPTIONS)(function)
     dispatcher._cache = KernelCache(function)
     return dispatcher
+
+
+class _RoutineLibrary(JITCodeLibrary):
+    """Code that is only ever linked into kernels.
+
+    numba would optimise it and make machine code, with all that it calls, at each level of calls.
+    That is over half of the time that compiling takes, and no result of it is used.
+    """
+
+    def __init__(self, codegen: Any, name: str) -> None:
+        super().__init__(copy.copy(codegen), name)
+        self._codegen.set_env = lambda _name, _environment: None
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, _name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _RoutineCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _RoutineLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
 
 
 class _Routine(CPUDispatcher):
@@ -40,4 +71,5 @@ class _Routine(CPUDispatcher):
 
 def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call. With no door for Python, it compiles sooner."""
-    return _Routine(function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True})
+    options = _OPTIONS | {"no_cpython_wrapper": True}
+    return _Routine(function, targetoptions=options, pipeline_class=_RoutineCompiler)
