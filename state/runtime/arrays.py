@@ -18,7 +18,7 @@ import numba
 import numpy as np
 from numba import types
 
-from state.runtime.lowering import Addressed, GroupType, RowsType
+from state.runtime.lowering import GroupPointer, GroupType, RowsType
 from state.runtime.memory import Head, free, free_some, zero_some
 from state.runtime.records import Array
 from state.runtime.rows import Rows
@@ -75,18 +75,18 @@ class Single[Item](Field[Item]):
         return numba.from_dtype(self.item)
 
 
-class KernelArrays(Addressed):
+class KernelArrays(GroupPointer):
     """Its memory is each kind's number of things, then each one's room, then the addresses."""
 
     fields: ClassVar[dict[str, Field]]
     kept: ClassVar[dict[str, Field]]
     kinds: ClassVar[dict[str, int]]
-    _numba_type_: ClassVar[types.Type]
     # Only in a kernel, which may raise a count as far as its room.
     count: Any
     room: Any
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         members = {name: it for base in reversed(cls.__mro__) for name, it in vars(base).items()}
         cls.fields = {name: it for name, it in members.items() if isinstance(it, Field)}
         cls.kept = {name: it for name, it in cls.fields.items() if it.kept}
@@ -99,7 +99,7 @@ class KernelArrays(Addressed):
     def __init__(self) -> None:
         self._slots = np.zeros(2 * len(self.kinds) + len(self.fields), np.int64)
         self._lengths, self._room = self._slots.data, self._slots[len(self.kinds) :].data
-        self._address = self._slots.ctypes.data
+        super().__init__(self._slots.ctypes.data)
         self._buffers = {name: np.zeros(0, field.stored) for name, field in self.fields.items()}
         self._is_frozen = False
         self.extend("one", 1)

@@ -1,7 +1,8 @@
 """How numba compiles the use of `KernelArrays` and of their rows."""
 
+import ctypes
 import operator
-from typing import Any
+from typing import Any, ClassVar
 from zlib import crc32
 
 import numba
@@ -16,6 +17,7 @@ from numba.extending import (
     make_attribute_wrapper,
     models,
     register_model,
+    typeof_impl,
     unbox,
 )
 
@@ -61,18 +63,32 @@ make_attribute_wrapper(RowsType, "heads", "_heads")
 make_attribute_wrapper(RowsType, "itemsize", "_itemsize")
 
 
-class Addressed:
-    """Its only slot comes right after an object's header, where a call finds it with no look-up."""
+class GroupPointer(ctypes.c_void_p):
+    """numba tells the type of a buffer by its class's address, several times as fast as another's.
 
-    __slots__ = ("_address",)
-    _address: int
+    So no such class may be freed, or another could take that address.
+    """
+
+    __hash__ = object.__hash__
+    _classes: ClassVar[list[type]] = []
+    _numba_type_: ClassVar[GroupType]
+
+    def __init_subclass__(cls) -> None:
+        cls._classes.append(cls)
+
+
+typeof_impl.register(GroupPointer, lambda group, _context: group._numba_type_)
 
 
 @unbox(GroupType)
 def _unbox_group(_kind: GroupType, group: Any, c: Any) -> NativeValue:
-    slot = cgutils.pointer_add(c.builder, group, object.__basicsize__, group.type.as_pointer())
-    address = c.pyapi.long_as_voidptr(c.builder.load(slot))
-    return NativeValue(c.builder.bitcast(address, cgutils.intp_t.as_pointer()))
+    buffer, slots = c.pyapi.alloca_buffer(), cgutils.intp_t.as_pointer()
+    c.pyapi.get_buffer(group, buffer)
+    # A Py_buffer begins with the address of its bytes.
+    contents = c.builder.load(c.builder.bitcast(buffer, slots.as_pointer().as_pointer()))
+    pointer = c.builder.load(contents)
+    c.pyapi.release_buffer(buffer)
+    return NativeValue(pointer)
 
 
 @infer_getattr
