@@ -86,7 +86,7 @@ class HitRates:
         Reading a timeline would add a quarter to a request's cost, so it waits until a batch is
         about to change that timeline.
         """
-        for user in self._users_with_lists(batch):
+        for user in self._users_with_lists(state, batch):
             self._note_history(state, user)
         self._is_mid_batch = True
         try:
@@ -96,14 +96,16 @@ class HitRates:
         self._close_old()
         if self._open:
             self._note_facts(batch)
-        for user in self._users_with_lists(batch):
+        for user in self._users_with_lists(state, batch):
             self._judge(state, user)
 
-    def _users_with_lists(self, batch: Batch) -> set[str]:
+    def _users_with_lists(self, state: State, batch: Batch) -> set[str]:
+        """Plays from before any open list's session, as an import has, change no verdict."""
         users: set[str] = set()
         if self._open:
+            earliest = next(iter(self._open)).at - state.settings.session_gap
             for part in batch:
-                if isinstance(part, Plays):
+                if isinstance(part, Plays) and part.rows["played_at"].max(initial=0) >= earliest:
                     users.update(filter(self._by_user.__contains__, part.users))
                 elif isinstance(part, PlayingNow) and part.user in self._by_user:
                     users.add(str(part.user))
