@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Self, cast
 
-import msgspec
 from msgspec.structs import replace
 
 from scoring.browse import Browser
@@ -35,13 +34,12 @@ from state.store import snapshot
 from state.store.snapshot import Block, Snapshot, contents_of
 from topics.errors import InvalidRequest
 from topics.messages import Forget, Love, Play, Playlist, Track, TrackName
-from topics.requests import Boost, Mode, Recommendation, Reply, Request
+from topics.requests import Boost, Mode, Recommendation, Reply, Request, to_json
 from topics.stats import Applied, Profile, Stats
 
 __all__ = ["Applied", "Engine"]
 
 DEFAULT_LENGTH = 20
-_encode = msgspec.json.Encoder().encode
 _REPORTS, _SENT_BY_TOKEN = map(fields_of(Totals).index, ("reports", "sent_by_token"))
 _DEFAULTS = EngineSettings()
 _MODES: dict[Mode, Callable[[Context, Model, Request, int], list[int]]] = {
@@ -137,7 +135,7 @@ class Engine:
         # The plays and the list stand for the log's position, which only a worker knows.
         makings = self.lineup.digest, self._totals[_REPORTS], variant, name
         asked = request.user, request.at, request.mode
-        tracks, hashed = self._lister.tracks(found, _encode(makings + asked))
+        tracks, hashed = self._lister.tracks(found, to_json(makings + asked))
         if not all(tracks):
             details = self.state.cache.details_of(context.listener, context.query.tracks[:found])
             tracks = list(map(Recommendation, self._scores[:found], *zip(*details, strict=True)))

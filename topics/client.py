@@ -53,7 +53,6 @@ class _AnyReply(Struct, gc=False):
     error: Problem | None = None
 
 
-_encode = msgspec.json.Encoder().encode
 _decode_reply = msgspec.json.Decoder(_AnyReply).decode
 
 
@@ -138,7 +137,7 @@ class Client:
                 for it in (parts_of(each) if type(each) is Playlist else [each])
             ]
         keys = [str(getattr(message, "user", None) or _CATALOGUE_KEY) for message in checked]
-        values = list(map(_encode, checked))
+        values = list(map(to_json, checked))
         if max(map(len, values)) > limits.MESSAGE_BYTES:
             raise InvalidMessage(f"a message is over the limit of {limits.MESSAGE_BYTES:,} bytes")
         seconds = (timeout or self.timeout) + len(values) / _MESSAGES_PER_SECOND

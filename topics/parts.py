@@ -3,27 +3,26 @@
 from collections.abc import Iterator
 from zlib import crc32
 
-import msgspec
 from msgspec.structs import replace
 
 from topics import limits
 from topics.messages import Part, Playlist
+from topics.requests import to_json
 
 # This leaves room for the other fields, each at its limit and fully escaped.
 _TRACK_BYTES = limits.MESSAGE_BYTES // 2
-_encode = msgspec.json.Encoder().encode
 
 
 def parts_of(playlist: Playlist) -> Iterator[Playlist]:
     """The playlist itself if it is small, and otherwise parts that the state puts together."""
-    whole = _encode(playlist.tracks)
+    whole = to_json(playlist.tracks)
     if len(whole) <= _TRACK_BYTES or playlist.playlist_part is not None:
         yield playlist
         return
     runs: list[list] = [[]]
     room = _TRACK_BYTES
     for track in playlist.tracks:
-        size = len(_encode(track)) + 1
+        size = len(to_json(track)) + 1
         if size > room:
             runs.append([])
             room = _TRACK_BYTES

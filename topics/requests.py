@@ -1,11 +1,10 @@
 """Requests for recommendations, and their replies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypedDict
 
 import msgspec
-import orjson
 from msgspec import Meta, Struct
 
 from topics import limits
@@ -149,6 +148,5 @@ class ErrorReply(Struct):
     error: Problem
 
 
-def to_json(value: object) -> bytes:
-    """Any message, request or reply as it goes on the wire."""
-    return orjson.dumps(msgspec.to_builtins(value))
+# Any message, request or reply as it goes on the wire.
+to_json: Callable[[object], bytes] = msgspec.json.Encoder().encode

@@ -29,7 +29,7 @@ from topics.messages import (
     Unfollow,
     Verdict,
 )
-from topics.requests import Request
+from topics.requests import Request, to_json
 from topics.rules import NO_RELEASE, NO_TRACK, latest_play_time, names_a_track, release_day
 
 
@@ -42,7 +42,6 @@ _decode_play = msgspec.json.Decoder(Play).decode
 _decode_flat_play = msgspec.json.Decoder(_FlatPlay).decode
 _decode_fact = msgspec.json.Decoder(Fact).decode
 _decode_request = msgspec.json.Decoder(Request).decode
-_encode = msgspec.json.Encoder().encode
 _BRACE, _BRACKET = b"{["
 _MILLISECOND_TIMES = 10**11
 # A ValueError is a lone surrogate, or a number too long to be spelled.
@@ -140,7 +139,7 @@ def _convert(value: object, kind: Any, error: type[SegueError]) -> Any:
         except msgspec.ValidationError:
             converted = msgspec.convert(plain_values(value, error), kind)
         # Python values can hold what JSON cannot, and what cannot be stored or sent back.
-        _encode(converted)
+        to_json(converted)
     except _UNREADABLE as problem:
         raise error(str(problem)[: limits.TEXT_LENGTH]) from None
     return converted
@@ -242,7 +241,7 @@ def _checked_fact(fact: Fact, now: float) -> Fact:
                 raise InvalidMessage(NO_RELEASE)
             # As it would be exported or published. Only a playlist can go in parts.
             if fact.tags or isinstance(fact, Track):
-                _check_size(_encode(fact), InvalidMessage)
+                _check_size(to_json(fact), InvalidMessage)
         case Follow() | Unfollow():
             fact.friend = _id_text(fact.friend, "friend")
             if fact.friend == fact.user:

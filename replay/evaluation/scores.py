@@ -6,7 +6,6 @@ from copy import copy
 from typing import BinaryIO
 
 import numpy as np
-import orjson
 import polars as pl
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,6 +15,7 @@ from replay.evaluation.folds import Fold
 from replay.evaluation.query_loop import Answers, Asker
 from replay.other_process import in_another_process
 from replay.progress import silent
+from topics.requests import to_json
 
 # Fewer are done before another process has started.
 LISTS_FOR_TWO_CORES = 50_000
@@ -108,4 +108,4 @@ def _lines(answers: Answers, truths: list[str], ranks: dict[str, list[int]]) -> 
                 for label, lists in answers.lists.items()
             },
         }
-        yield orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
+        yield to_json(line) + b"\n"

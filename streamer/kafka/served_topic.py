@@ -2,15 +2,12 @@
 
 import asyncio
 
-import msgspec
-
 from topics import limits
 from topics.cluster import Cluster
 from topics.connections import REQUEST_SECONDS
+from topics.requests import to_json
 from topics.served import Served
 from topics.writer import Writer
-
-_encode = msgspec.json.Encoder().encode
 
 
 class ServedTopic:
@@ -25,7 +22,7 @@ class ServedTopic:
         records = [
             (it.list_id.encode(), value)
             for it in lists
-            if len(value := _encode(it)) <= limits.MESSAGE_BYTES
+            if len(value := to_json(it)) <= limits.MESSAGE_BYTES
         ]
         self._turn += 1
         async with asyncio.timeout(REQUEST_SECONDS):

@@ -1,11 +1,10 @@
 """Refusals that only HTTP has, and how any refusal is answered."""
 
-import msgspec
 from aiohttp import web
 from msgspec import Struct
 
 from topics.errors import InvalidMessage, SegueError
-from topics.requests import ErrorReply, Problem
+from topics.requests import ErrorReply, Problem, to_json
 
 _STATUSES = {
     "invalid_message": 400,
@@ -22,8 +21,6 @@ _STATUSES = {
     "overloaded": 503,
     "unavailable": 503,
 }
-# It writes structs directly, in half the time of `to_json`.
-_encode = msgspec.json.Encoder().encode
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
@@ -82,7 +79,7 @@ def json_response(
     value: object, status: int = 200, headers: dict[str, str] | None = None
 ) -> web.Response:
     return web.Response(
-        body=_encode(value), status=status, headers=headers, content_type="application/json"
+        body=to_json(value), status=status, headers=headers, content_type="application/json"
     )
 
 

@@ -11,7 +11,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmana
 from pathlib import Path
 from typing import Any
 
-import orjson
 import uvloop
 from aiohttp import web
 from aiokafka.errors import KafkaError
@@ -26,6 +25,7 @@ from streamer.subsonic.link import Link
 from streamer.web import create_app
 from streamer.worker.service import STARTING, Reread, Service
 from topics.errors import SegueError
+from topics.requests import to_json
 
 log = logging.getLogger("segue")
 
@@ -123,7 +123,7 @@ def _address_file(folder: Path, url: str, token: str) -> Iterator[None]:
     path, draft = folder / "worker.json", folder / "worker.json.new"
     draft.unlink(missing_ok=True)
     draft.touch(mode=0o600)
-    draft.write_bytes(orjson.dumps({"url": url, "pid": os.getpid(), "token": token}))
+    draft.write_bytes(to_json({"url": url, "pid": os.getpid(), "token": token}))
     draft.replace(path)
     try:
         yield
