@@ -11,7 +11,8 @@ from pathlib import Path
 import msgspec
 
 from benchmarks import answering, memory, messaging, other_paths, serenade, stalls, storing, tiers
-from benchmarks.cluster import cluster
+from benchmarks.bridging import bridge
+from benchmarks.cluster import cluster, passed_on
 from benchmarks.figures import Figure
 from benchmarks.migrating import migration
 from benchmarks.split import read_log, split_log
@@ -26,6 +27,7 @@ MAIN: dict[str, Row] = {
     "hybrid": answering.hybrid,
     "knn": answering.knn,
     "http": answering.http,
+    "modes": answering.modes,
     "restart": storing.restart,
     "size": storing.size,
     "replay": answering.replay,
@@ -33,6 +35,7 @@ MAIN: dict[str, Row] = {
     "ingest": storing.ingest,
     "kafka": messaging.kafka,
     "freshness": messaging.freshness,
+    "passed-on": passed_on,
     "scale": storing.scale,
 }
 OTHER: dict[str, Row] = {
@@ -46,6 +49,7 @@ OTHER: dict[str, Row] = {
     "page": other_paths.page,
     "formats": other_paths.formats,
     "subsonic": subsonic,
+    "bridge": bridge,
     "commands": other_paths.commands,
     "other-data": other_paths.other_data,
     "first-run": other_paths.first_run,

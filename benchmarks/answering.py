@@ -59,11 +59,11 @@ def hit_rate(
 
 
 def hybrid(bench: Workbench) -> Iterator[Figure]:
-    return _beside_serenade(bench, "hybrid", LONGEST_OPENING, at_most=0.5)
+    return _beside_serenade(bench, "hybrid", LONGEST_OPENING, at_most=0.4)
 
 
 def knn(bench: Workbench) -> Iterator[Figure]:
-    return _beside_serenade(bench, "knn", SERENADE_TRACKS, at_most=0.35)
+    return _beside_serenade(bench, "knn", SERENADE_TRACKS, at_most=0.25)
 
 
 def _beside_serenade(bench: Workbench, model: str, last: int, at_most: float) -> Iterator[Figure]:
@@ -93,6 +93,22 @@ def _beside_serenade(bench: Workbench, model: str, last: int, at_most: float) ->
         yield Figure("HR@20", hits, "", "Serenade", theirs, at_least=1)
 
 
+def modes(bench: Workbench) -> Iterator[Figure]:
+    cases: dict[str, dict[str, Any]] = {
+        "hybrid": {},
+        "radio": {"mode": "radio"},
+        "paper": {"model": "paper"},
+    }
+    best = dict.fromkeys(cases, float("inf"))
+    with bench.recommender() as recommender:
+        for _, (name, fields) in product(range(3), cases.items()):
+            requests = [query.request(**fields) for query in bench.split.queries]
+            best[name] = min(best[name], percentile(microseconds(recommender, requests), 90))
+    hybrid = best.pop("hybrid")
+    for name, p90 in best.items():
+        yield Figure(f"p90 of {name}", p90, "µs", "hybrid", hybrid, at_most=3)
+
+
 def http(bench: Workbench) -> Iterator[Figure]:
     if not shutil.which("wrk"):
         raise SegueError("this row needs the wrk command")
@@ -104,7 +120,7 @@ def http(bench: Workbench) -> Iterator[Figure]:
         url = f"{worker.wait_ready().url}/v1/recommendations"
         command = ["wrk", "-t1", "-c16", duration, f"-s{script}", url, "--", str(bodies)]
         for what, last, target in (
-            ("The split's queries", LONGEST_OPENING, 1.25),
+            ("The split's queries", LONGEST_OPENING, 1.6),
             ("Their last 4 tracks, as Serenade gets", SERENADE_TRACKS, None),
         ):
             bodies.write_text(

@@ -108,6 +108,7 @@ class Load(Struct):
     plays: list[Record]
     # Plays to publish through the client, each followed by a request that must have seen it.
     probes: list[dict[str, Any]] = []
+    requests_a_second: int = REQUESTS_A_SECOND
 
 
 def latencies(load: Load) -> list[float]:
@@ -129,7 +130,7 @@ async def _at_rate(rate: int, count: int, act: Callable[[int, float], Awaitable[
 async def _run(load: Load) -> list[float]:
     topics, duration = load.topics, load.seconds + WARM_UP_SECONDS
     bodies = [orjson.dumps(request)[1:] for request in load.requests]
-    count = int(REQUESTS_A_SECOND * duration)
+    count = int(load.requests_a_second * duration)
     sent, replies = [0.0] * count, [0.0] * count
     probes: list[asyncio.Task[float]] = []
 
@@ -170,7 +171,7 @@ async def _run(load: Load) -> list[float]:
         asyncio.timeout(duration + _PATIENCE_SECONDS),
     ):
         await asyncio.gather(
-            _at_rate(REQUESTS_A_SECOND, count, ask),
+            _at_rate(load.requests_a_second, count, ask),
             _at_rate(
                 PLAYS_A_SECOND // _PLAYS_AT_ONCE, ceil(len(load.plays) / _PLAYS_AT_ONCE), play
             ),
@@ -179,4 +180,4 @@ async def _run(load: Load) -> list[float]:
         )
         if probes:
             return (await asyncio.gather(*probes))[PROBES_A_SECOND * WARM_UP_SECONDS :]
-    return replies[REQUESTS_A_SECOND * WARM_UP_SECONDS :]
+    return replies[load.requests_a_second * WARM_UP_SECONDS :]

@@ -2,7 +2,7 @@
 
 import multiprocessing
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import polars as pl
@@ -46,23 +46,26 @@ class _Loads:
 
     @cached_property
     def echo(self) -> list[float]:
-        context = multiprocessing.get_context("spawn")
-        ready = context.Event()
-        process = context.Process(target=kafka_load.echo, args=(self._bench.broker, ready))
-        process.start()
-        try:
-            if not ready.wait(60):
-                raise SegueError("the echo did not start")
-            self.run(ECHO)  # The broker's own code is compiled as it runs.
-            times = self.run(ECHO)
-        finally:
-            process.kill()
-            process.join()
-        if (p90 := percentile(times, 90)) > SLOWEST_ECHO_MS:
-            raise SegueError(
-                f"the echo's p90 is {p90:,.0f} ms: the machine is too busy for this load"
-            )
-        return times
+        return echoed(self._bench, lambda: self.run(ECHO))
+
+
+def echoed(bench: Workbench, run_load: Callable[[], list[float]]) -> list[float]:
+    """The times of a load on the echo's topics."""
+    context = multiprocessing.get_context("spawn")
+    ready = context.Event()
+    process = context.Process(target=kafka_load.echo, args=(bench.broker, ready))
+    process.start()
+    try:
+        if not ready.wait(60):
+            raise SegueError("the echo did not start")
+        run_load()  # The broker's own code is compiled as it runs.
+        times = run_load()
+    finally:
+        process.kill()
+        process.join()
+    if (p90 := percentile(times, 90)) > SLOWEST_ECHO_MS:
+        raise SegueError(f"the echo's p90 is {p90:,.0f} ms: the machine is too busy for this load")
+    return times
 
 
 def kafka(bench: Workbench) -> Iterator[Figure]:
@@ -71,7 +74,7 @@ def kafka(bench: Workbench) -> Iterator[Figure]:
     with bench.worker(store, broker=bench.broker) as worker:
         worker.wait_ready()
         steady = loads.run(LIVE)
-        for percent, at_most in ((50, None), (90, 2), (99, 5)):
+        for percent, at_most in ((50, None), (90, 1.5), (99, 3)):
             value = percentile(steady, percent)
             yield Figure(f"p{percent}", value, "ms", "echo", echo[percent], at_most)
         start = time.monotonic()
@@ -80,7 +83,7 @@ def kafka(bench: Workbench) -> Iterator[Figure]:
             lambda: worker.metric("segue_checkpoint_age_seconds") < time.monotonic() - start,
             "the checkpoint",
         )
-        for percent, at_most in ((90, None), (99, 5)):
+        for percent, at_most in ((90, 1.5), (99, 3)):
             what, value = f"p{percent} with a checkpoint", percentile(busy, percent)
             yield Figure(what, value, "ms", "echo", echo[percent], at_most)
 
@@ -91,4 +94,4 @@ def freshness(bench: Workbench) -> Iterator[Figure]:
     with bench.worker(store, broker=bench.broker) as worker:
         worker.wait_ready()
         times = loads.run(LIVE, probing=True)
-    yield Figure("p90 from a play to its answer", percentile(times, 90), "ms", "echo", echo, 3)
+    yield Figure("p90 from a play to its answer", percentile(times, 90), "ms", "echo", echo, 2.5)

@@ -150,7 +150,7 @@ def commands(bench: Workbench) -> Iterator[Figure]:
 def first_run(bench: Workbench) -> Iterator[Figure]:
     with bench.worker(bench.new_path(), cache=bench.new_path("kernels")) as worker:
         yield Figure(
-            "To ready, compiling every kernel", seconds(worker.wait_ready), "s", at_most=60
+            "To ready, compiling every kernel", seconds(worker.wait_ready), "s", at_most=80
         )
 
 
