@@ -30,6 +30,16 @@ class _Turns(Record):
     queued: i8
 
 
+class _Draw(Record):
+    value: f8
+    next: i8  # the place of another of its ring
+
+
+class _Ring(Record):
+    first: i8
+    key: i8
+
+
 @routine
 def _note_turn(artists: Array[_Turns], artist: int, step: int, skips: int, power: int) -> None:
     """Each turn lowers an artist's weight. One, two and three skips divide it by 2, 8 and 64."""
@@ -67,10 +77,41 @@ def _spacing(entry: Candidate, artist: _Turns, step: int) -> float:
 
 
 @routine
+def _best_of_ring(draws: Array[_Draw], start: int) -> int:
+    """The place of the largest draw, or NONE if all are spent."""
+    best, place = start, draws[start].next
+    while place != start:
+        best = place if draws[place].value > draws[best].value else best
+        place = draws[place].next
+    return best if draws[best].value > 0 else NONE
+
+
+@routine
+def _join_rings(pool: Array[Candidate], draws: Array[_Draw]) -> Array[int]:
+    """An artist's fillers, and their other entries, each make a ring. Returns each ring's best.
+
+    Only those can be next, so a long queue need not go through the whole pool for each track.
+    """
+    rings, bests, count = zeros(slots_for(len(pool)), _Ring), empty(len(pool), i8), 0
+    for place, entry in enumerate(pool):
+        kind = 2 * (entry.artist + 1) + entry.is_filler
+        ring = slot_of(rings, kind)
+        if claim(ring, kind):
+            ring.first, bests[count], draws[place].next = place, place, place
+            count += 1
+        else:
+            draws[place].next, draws[ring.first].next = draws[ring.first].next, place
+    for at in range(count):
+        bests[at] = _best_of_ring(draws, bests[at])
+    return bests[:count]
+
+
+@routine
 def _next_place(
     tables: Tables,
     pool: Array[Candidate],
-    draws: Array[float],
+    draws: Array[_Draw],
+    bests: Array[int],
     artists: Array[_Turns],
     songs: Array[Key],
     step: int,
@@ -79,19 +120,21 @@ def _next_place(
 ) -> tuple[int, float]:
     """The new song with the best discounted draw among the best spaced, and its spacing."""
     best, best_spacing, best_draw = NONE, 0.0, 0.0
-    for place in range(len(pool)):
-        if draws[place] <= (best_draw if best_spacing == _BEST_SPACING else 0.0):
-            continue
-        artist = slot_of(artists, pool[place].artist)
-        spacing = _spacing(pool[place], artist, step)
-        draw = draws[place] * (artist.discount if artist.key else 1.0)
-        if spacing > best_spacing or (spacing == best_spacing and draw > best_draw):
-            if (
-                artist.skips > most_skips
-                or artist.queued == most_queued
-                or slot_of(songs, tables.tracks[pool[place].track].song).key
-            ):
-                draws[place] = 0
+    for ring in range(len(bests)):
+        while bests[ring] != NONE:
+            place = bests[ring]
+            if best_spacing == _BEST_SPACING and draws[place].value <= best_draw:
+                break
+            artist = slot_of(artists, pool[place].artist)
+            spacing = _spacing(pool[place], artist, step)
+            draw = draws[place].value * (artist.discount if artist.key else 1.0)
+            if spacing < best_spacing or (spacing == best_spacing and draw <= best_draw):
+                break
+            if artist.skips > most_skips or artist.queued == most_queued:
+                bests[ring] = NONE
+            elif slot_of(songs, tables.tracks[pool[place].track].song).key:
+                draws[place].value = 0
+                bests[ring] = _best_of_ring(draws, place)
             else:
                 best, best_spacing, best_draw = place, spacing, draw
     return best, best_spacing
@@ -112,7 +155,7 @@ def arrange(
     An entry's draw is its weight over an exponential variate, so it wins in proportion to that.
     """
     pool, size = query.pool[0], slots_for(len(played) + len(query.seeds[0]) + n)
-    artists, songs, draws = zeros(size, _Turns), zeros(size, Key), empty(len(pool), f8)
+    artists, songs, draws = zeros(size, _Turns), zeros(size, Key), empty(len(pool), _Draw)
     # Near seeds a few artists have most of the weight, so the turns of all but theirs cost more.
     power = 6 if is_seeded else 1
     for seed in query.seeds[0]:
@@ -122,12 +165,16 @@ def arrange(
     _note_played(tables, played, artists, songs, power)
     for place, entry in enumerate(pool):
         variate = chance(luck, mix(tables.tracks[entry.track].tiebreak, entry.reason))
-        draws[place] = entry.weight * (1 + variate if entry.is_filler else -1 / math.log(variate))
+        factor = 1 + variate if entry.is_filler else -1 / math.log(variate)
+        draws[place].value = entry.weight * factor
+    bests = _join_rings(pool, draws)
     reasons, found, is_crowded = np.empty(n, np.int64), 0, False
     while found < n:
         step, most_skips = len(played) + found, SHUNNING_SKIPS - 1 if shuns else len(played)
         most = query.asked.max_per_artist or n
-        place, spacing = _next_place(tables, pool, draws, artists, songs, step, most_skips, most)
+        place, spacing = _next_place(
+            tables, pool, draws, bests, artists, songs, step, most_skips, most
+        )
         if place == NONE:
             break
         entry, is_crowded = pool[place], is_crowded or spacing <= 1

@@ -20,7 +20,7 @@ from scoring.request.filters import allowed
 from scoring.request.query import Query
 from scoring.sums import Sums, add, clear, value_of
 from state.hashing import mix
-from state.kernel import Array, empty, kernel, routine
+from state.kernel import Array, empty, kernel, prefetch_all, routine
 from state.past.own import has_played
 from state.tables import CHOSEN, NONE, Tables
 
@@ -30,6 +30,7 @@ TASTE_ARTISTS = 30
 # With no seeds, a draw of so many artists from the taste stands in for them.
 DRAWN_ANCHORS = 4
 MOST_HITS_PASSED = 100
+_HITS_LOADED_AHEAD = 16
 # The weights of the parts of a radio from the listener's taste, where the favourites have 1.
 UNHEARD_SHARE = 0.15
 MODEL_SHARE = 0.03
@@ -87,6 +88,7 @@ def _enter_near(
     total, share = 1e-300, 1.0 if is_seeded else UNHEARD_SHARE
     for artist in near:
         total += artist.weight**3
+        prefetch_all(tables.hits[artist.artist][:_HITS_LOADED_AHEAD])
     for artist in near:
         artist.weight = share * artist.weight**3 / total
         artist.reason += OF_TASTE * (not is_seeded)
