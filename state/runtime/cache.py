@@ -17,8 +17,10 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
+import numba.cpython.hashing  # its import defines symbols that a cached kernel may name
 import numpy as np
 from numba.core import caching
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 from state.runtime.records import RecordClass
@@ -128,6 +130,11 @@ class _FunctionCache(caching.FunctionCache):
 
     def _index_key(self, signature: object, codegen: Any) -> object:
         return signature, codegen.magic_tuple()
+
+    def load_overload(self, signature: object, context: object) -> object:
+        """numba would first import all that compiling needs, scipy among it."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 class KernelCache(caching.NullCache):
