@@ -1,19 +1,17 @@
 """What every request goes through: the gate, a bounded read, its handler, and refusals."""
 
-import asyncio
 import logging
 
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from streamer.web import limits
 from streamer.web.access import Gate, Role
-from streamer.web.errors import TooLarge, TooSlow, json_response, refusal
+from streamer.web.errors import TooLarge, json_response, receiving, refusal
 from streamer.web.routing import Call, Route
 from streamer.worker.service import Service
 from topics.client_errors import Overloaded
-from topics.errors import InvalidRequest, SegueError
+from topics.errors import SegueError
 
 log = logging.getLogger("segue")
 
@@ -72,7 +70,7 @@ class Dispatcher:
         """The rest of a body, counted as it arrives, and after any Content-Encoding is undone."""
         body, held = bytearray(start), 0
         try:
-            async with asyncio.timeout(limits.BODY_SECONDS):
+            async with receiving("body", limits.BODY_SECONDS):
                 while max(len(body), request.content_length or 0) <= limit:
                     chunk = await request.content.readany()
                     if not chunk:
@@ -80,9 +78,5 @@ class Dispatcher:
                     held += self._hold(len(chunk))
                     body += chunk
             raise TooLarge(f"the body is over the limit of {limit:,} bytes")
-        except TimeoutError:
-            raise TooSlow(f"the body took over {limits.BODY_SECONDS} s to arrive") from None
-        except ConnectionError, HttpProcessingError, web.RequestPayloadError:
-            raise InvalidRequest("the body is cut short or wrongly encoded") from None
         finally:
             self._open_bytes -= held

@@ -1,9 +1,14 @@
 """Refusals that only HTTP has, and how any refusal is answered."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from msgspec import Struct
 
-from topics.errors import InvalidMessage, SegueError
+from topics.errors import InvalidMessage, InvalidRequest, SegueError
 from topics.requests import ErrorReply, Problem, to_json
 
 _STATUSES = {
@@ -42,6 +47,18 @@ class TooSlow(SegueError):
 
 class TooLarge(SegueError):
     code = "too_large"
+
+
+@asynccontextmanager
+async def receiving(what: str, seconds: float) -> AsyncIterator[None]:
+    """Read a body inside this."""
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise TooSlow(f"the {what} took over {seconds} s to arrive") from None
+    except ConnectionError, HttpProcessingError, web.RequestPayloadError:
+        raise InvalidRequest("the body is cut short or wrongly encoded") from None
 
 
 class Rejection(Problem):

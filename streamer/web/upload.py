@@ -9,19 +9,18 @@ from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, Annotated, Any
 
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
 from msgspec import Meta, Struct
 
 from state.facts.batch import messages_of
 from streamer.web import limits
 from streamer.web.access import Role
-from streamer.web.errors import TooLarge, TooSlow
+from streamer.web.errors import TooLarge, receiving
 from streamer.web.operator_routes import JSON_LINES
 from streamer.web.player_routes import store
 from streamer.web.routing import Call, Routes
 from streamer.worker.listener_input import Forbidden, confined
 from topics.client_errors import Overloaded
-from topics.errors import InvalidRequest, SegueError
+from topics.errors import SegueError
 from topics.messages import Forget, Text
 from topics.requests import ErrorReply, Problem, to_json
 
@@ -76,17 +75,12 @@ async def import_file(call: Call) -> web.StreamResponse:
 
 
 async def _receive(request: web.Request, file: IO[bytes]) -> None:
-    try:
-        async with asyncio.timeout(limits.UPLOAD_SECONDS):
-            async for chunk in request.content.iter_any():
-                if max(file.tell() + len(chunk), request.content_length or 0) > limits.UPLOAD_BYTES:
-                    most = limits.UPLOAD_BYTES // 2**20
-                    raise TooLarge(f"the file is over {most} MiB: use `segue import`")
-                file.write(chunk)
-    except TimeoutError:
-        raise TooSlow(f"the file took over {limits.UPLOAD_SECONDS} s to arrive") from None
-    except ConnectionError, HttpProcessingError, web.RequestPayloadError:
-        raise InvalidRequest("the body is cut short or wrongly encoded") from None
+    async with receiving("file", limits.UPLOAD_SECONDS):
+        async for chunk in request.content.iter_any():
+            if max(file.tell() + len(chunk), request.content_length or 0) > limits.UPLOAD_BYTES:
+                most = limits.UPLOAD_BYTES // 2**20
+                raise TooLarge(f"the file is over {most} MiB: use `segue import`")
+            file.write(chunk)
     file.flush()
 
 

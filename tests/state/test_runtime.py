@@ -1,5 +1,6 @@
 """Mistakes that would corrupt memory, or run stale code, are errors instead."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -14,7 +15,19 @@ from scoring.engine import Engine
 from scoring.settings import EngineSettings
 from state.errors import DamagedSnapshot
 from state.hashing import mix
-from state.kernel import Record, add_to, dot, f4, kernel, splice, write_logs, zeros
+from state.kernel import (
+    Column,
+    KernelArrays,
+    Record,
+    add_to,
+    dot,
+    f4,
+    i4,
+    kernel,
+    splice,
+    write_logs,
+    zeros,
+)
 from tests.support.engines import START, engine_of, feed, session
 from tests.support.worker import environment
 
@@ -197,3 +210,25 @@ def test_collecting_tables_loads_no_kernel():
         assert loaded and free.signatures == loaded
     """
     subprocess.run([sys.executable, "-c", code], env=environment(), check=True)
+
+
+def test_a_group_of_another_layout_is_never_taken_for_one_that_was_freed():
+    @kernel
+    def first_of(group):
+        return group.values[0]
+
+    for item, value in ((f4, 0.5), (i4, 7), (f4, 1.5)):
+        group = type("Group", (KernelArrays,), {"values": Column(item, per="one")})()
+        group.values[0] = value
+        assert first_of(group) == value
+        del group
+        gc.collect()
+
+
+def test_cached_kernels_load_without_what_only_compiling_needs():
+    program = (
+        "import sys; from scoring.engine import Engine; Engine().warm();"
+        " exit('scipy.linalg' in sys.modules)"
+    )
+    Engine().warm()
+    assert subprocess.run([sys.executable, "-c", program], env=environment()).returncode == 0
