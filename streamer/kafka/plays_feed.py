@@ -37,8 +37,8 @@ _WATCH_SECONDS = 1
 _SMALLEST_SLICE = 100
 # A worker takes no requests until it has caught up, so none waits behind these.
 _CATCHING_UP_SLICE = 8000
-# A fetch costs as much as a few requests. Among many requests, plays gather for this long.
-_GATHER_SECONDS = 0.001
+# Even a tiny batch costs as much as several requests. Among many, plays gather for this long.
+_GATHER_SECONDS = 0.025
 _LATEST_MS = (limits.LATEST_TIME - limits.SECONDS_AHEAD) * 1000
 
 
