@@ -54,4 +54,4 @@ class Pacer:
         """Do work that is not urgent, leaving most of the time to requests if there are any."""
         for _ in steps:
             # A step sets off several times its own work in RocksDB's threads.
-            await asyncio.sleep(0.025 if self.crowded else 0.004 if self.busy else 0)
+            await asyncio.sleep(0.06 if self.crowded else 0.004 if self.busy else 0)
