@@ -16,22 +16,22 @@ _FRAME = b"\xff\xfb\x18\xc0".ljust(144, b"\0")
 _SERVE = """
 import sys
 from pathlib import Path
-from supysonic import db
-from supysonic.config import DefaultConfig
+from supysonic.config import Config
 from supysonic.managers.folder import FolderManager
 from supysonic.managers.user import UserManager
 from supysonic.scanner import Scanner
 from supysonic.web import create_application
 from werkzeug.serving import make_server
 
-home, config = Path(sys.argv[1]), DefaultConfig()
-config.BASE["database_uri"] = f"sqlite:///{home}/db"
-config.WEBAPP.update(cache_dir=str(home / "cache"), log_level="CRITICAL")
-config.DAEMON["socket"] = str(home / "no daemon")
-app = create_application(config)
-FolderManager.add("music", str(home / "music"))
+home = Path(sys.argv[1])
+app = create_application(Config({
+    "base": {"database_uri": f"sqlite:///{home}/db"},
+    "webapp": {"cache_dir": str(home / "cache"), "log_level": "CRITICAL"},
+    "daemon": {"socket": str(home / "no daemon")},
+}))
+FolderManager().add("music", str(home / "music"))
 for name in sys.argv[2:]:
-    UserManager.add(name, f"secret of {name}")
+    UserManager().add(name, f"secret of {name}")
 
 def scan():
     scanner = Scanner()
