@@ -110,9 +110,10 @@ async def recommend(call: Call) -> object:
         request = decode_request(call.body, time.time())
         if call.caller.user is not None:
             request.user = call.caller.own(request.user)
+        # Requests that came together are all read, then all scored, and then all sent. So each
+        # stage's code stays in the processor's cache, and the caller's side wakes once.
+        await asyncio.sleep(0)
         reply = await call.service.answerer.recommend_anywhere(request, call.caller.user)
-        # Requests that came together are all scored before any is sent: the engine's data stay in
-        # the cache, and the caller's side wakes once.
         await asyncio.sleep(0)
         return reply
     except SegueError as error:
