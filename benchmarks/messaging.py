@@ -86,6 +86,8 @@ def kafka(bench: Workbench) -> Iterator[Figure]:
         for percent, at_most in ((90, 1.5), (99, 3)):
             what, value = f"p{percent} with a checkpoint", percentile(busy, percent)
             yield Figure(what, value, "ms", "echo", echo[percent], at_most)
+        # After a kill, the next row's worker would wait for this one's share of the requests.
+        worker.stop()
 
 
 def freshness(bench: Workbench) -> Iterator[Figure]:
@@ -94,4 +96,5 @@ def freshness(bench: Workbench) -> Iterator[Figure]:
     with bench.worker(store, broker=bench.broker) as worker:
         worker.wait_ready()
         times = loads.run(LIVE, probing=True)
+        worker.stop()
     yield Figure("p90 from a play to its answer", percentile(times, 90), "ms", "echo", echo, 2.5)
