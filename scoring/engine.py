@@ -189,6 +189,11 @@ class Engine:
         with engine.snapshot() as blocks:
             snapshot.restore(blocks)
 
+    def preload(self) -> None:
+        """As `Cache.preload`."""
+        self.state.cache.preload()
+        self.context.grow()
+
     def stats(self) -> Stats:
         return self.state.stats()
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from state.state import State
 
 DEFAULT_MB = 512
+_MOST_PRELOADED, _SESSIONS_PRELOADED = 1000, 100_000
 _ROWS = [name for name, it in Tables.fields.items() if it.per == "cached" and name != "cached"]
 # Roughly what Python keeps for a listener and for a chapter, and the tables for a lent row.
 _LISTENER_BYTES, _CHAPTER_BYTES, _LENT_BYTES, _DETAILS_BYTES = 2000, 120, 200, 400
@@ -73,6 +74,16 @@ class Cache:
         while self.size > self.most_bytes and len(self._listeners) > 1:
             self.drop(next(iter(self._listeners)))
         return listener.row
+
+    def preload(self) -> None:
+        """Load those who played last, so that a start's first requests do not queue behind that."""
+        sessions, names = self._tables.sessions, self._state.people.names
+        latest_first = sessions["owner"][np.argsort(sessions["end"])[::-1][:_SESSIONS_PRELOADED]]
+        for user in list(dict.fromkeys(latest_first.tolist()))[:_MOST_PRELOADED]:
+            if self.size >= self.most_bytes // 2:
+                break
+            self.own(names[user])
+        self.hits = self.misses = 0
 
     def _is_current(self, listener: _Listener, user: int) -> bool:
         log = self._state.catalogue.changes

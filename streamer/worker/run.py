@@ -53,6 +53,7 @@ def run_worker(
         )
     ) as durable:
         durable.engine.warm()
+        durable.engine.preload()
         uvloop.run(_serve(settings, durable, on_ready, reread))
     log.info("Stopped")
 

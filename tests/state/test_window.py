@@ -115,6 +115,17 @@ def test_neither_the_cache_nor_the_cut_of_the_log_nor_restarts_matter(random, ca
     assert outcome(engine) == outcome(engine_of(log, windowed()))
 
 
+def test_preloading_spares_requests_their_loading_and_changes_no_answer(random):
+    log = long_log(random)
+    engine, small = engine_of(log, windowed()), engine_of(log, windowed())
+    small.state.cache.most_bytes = 0
+    engine.preload(), small.preload()
+    people, sessions = engine.state.people, engine.state.tables.sessions
+    ask(engine), ask(engine, user=people.names[sessions["owner"][sessions["end"].argmax()]])
+    assert (engine.state.cache.hits, engine.state.cache.misses, small.state.cache.size) == (1, 0, 0)
+    assert outcome(engine) == outcome(small)
+
+
 def test_batches_and_requests_may_come_between_the_slices_of_ageing(random):
     log, engine = long_log(random), Engine(windowed())
     for batch in cut(random, log, 8):
