@@ -28,7 +28,7 @@ STUDIED_PLAYS = 500_000
 
 def _p90(recommender: Recommender, requests: list[dict[str, Any]], **fields: Any) -> float:
     asked = [request | fields for request in requests]
-    recommender.recommend(**asked[0])
+    microseconds(recommender, asked)  # it loads kernels and listeners
     return percentile(microseconds(recommender, asked), 90)
 
 
