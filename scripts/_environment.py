@@ -18,6 +18,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PYTHON = (ROOT / ".python-version").read_text().strip()
+# Bytecode is made when it is first needed, since most of what is installed is never imported.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 if not platform.python_version().startswith(f"{PYTHON}."):
     if not (other := shutil.which(f"python{PYTHON}")):
@@ -65,7 +67,8 @@ def python_with(needed: list[str]) -> str:
             if not (python.exists() and (VENV / "bin" / "pip").exists()):
                 venv = [sys.executable, "-m", "venv", "--clear", VENV]
                 run_step("Making a virtual environment", *venv)
-            run_step("Installing the packages", python, "-m", "pip", "install", "-q", *needed)
+            install = [python, "-m", "pip", "install", "-q", "--no-compile"]
+            run_step("Installing the packages", *install, *needed)
             record.write_text("\n".join(sorted({*done, *needed})))
     return str(python)
 
