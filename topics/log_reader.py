@@ -5,8 +5,8 @@ and every worker must get past every record. aiokafka's raises on a header key t
 confluent-kafka's reads only the first member of a gzip batch. Both fail on bytes after an lz4 frame
 or on joined snappy streams, and drop a record whose offset in its batch is negative.
 
-A worker catches up at 7.3 µs of processor time a play. With aiokafka's consumer it takes 8.8, and
-with confluent-kafka's 7.9 and 16 MB more to install.
+aiokafka's consumer also takes 1.5 µs more of processor time a play. confluent-kafka's takes
+0.6 more, and 16 MB to install.
 """
 
 import asyncio
