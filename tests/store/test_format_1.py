@@ -61,12 +61,19 @@ def test_a_folder_is_migrated_by_its_first_writer(old):
 
 
 def copy_of(folder, target):
-    """RocksDB deletes old files in the background, perhaps while they are being copied."""
-    for _ in range(5):
-        with suppress(shutil.Error):
-            return shutil.copytree(folder, target)
-        shutil.rmtree(target)
-    return shutil.copytree(folder, target)
+    """As a crash leaves it, at one moment. RocksDB writes and deletes files in the background."""
+
+    def sizes():
+        return {path: path.stat().st_size for path in folder.rglob("*")}
+
+    for _ in range(200):
+        with suppress(shutil.Error, FileNotFoundError):
+            before = sizes()
+            shutil.copytree(folder, target)
+            if sizes() == before:
+                return target
+        shutil.rmtree(target, ignore_errors=True)
+    raise AssertionError(f"{folder} never stayed the same for as long as a copy takes")
 
 
 @pytest.mark.parametrize("settings", [None, windowed(30)])
